@@ -4,14 +4,14 @@
 
 plots:
   - Forecasts:
-      template: nextclose/reporting/dates.vl.json
+      template: nextclose/reporting/plots/dates.vl.json
       title: One-step forecasts of the last test dates
       x: target_date
       y: {plots/timelines/forecasts.csv: value}
       x_label: Target date
       y_label: Close (the data's units)
   - Gain:
-      template: nextclose/reporting/dates.vl.json
+      template: nextclose/reporting/plots/dates.vl.json
       title: Gain over persistence through time
       x: target_date
       y: {plots/timelines/gain.csv: value}
@@ -28,8 +28,9 @@ stages:
       - stages/fetch.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/reading
-      - nextclose/fetching
+      - nextclose/datasets/settings.py
+      - nextclose/datasets/fetch
+      - nextclose/datasets/formats
     outs:
       - data/raw
       - metrics/provenance.json
@@ -43,11 +44,11 @@ stages:
       - stages/clean.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/tables.py
-      - nextclose/reading
-      - nextclose/fetching/snapshot.py
-      - nextclose/fetching/sources.py
-      - nextclose/cleaning
+      - nextclose/datasets/settings.py
+      - nextclose/datasets/rhythms.py
+      - nextclose/datasets/fetch
+      - nextclose/datasets/formats
+      - nextclose/datasets/cleaning
     outs:
       - data/clean/prices.csv
       - data/clean/covariates
@@ -63,13 +64,7 @@ stages:
       - stages/split.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/tables.py
-      - nextclose/cleaning/rhythms.py
-      - nextclose/inputs/columns.py
-      - nextclose/inputs/look_ahead.py
-      - nextclose/preparing/covariates.py
-      - nextclose/preparing/periods.py
-      - nextclose/preparing/splits.py
+      - nextclose/datasets
     outs:
       - data/split
       - metrics/split.json
@@ -83,8 +78,10 @@ stages:
       - stages/check_models.py
       - stages/runtime.py
       - nextclose/core
+      - nextclose/preparing
+      - nextclose/neural
       - nextclose/models
-      - nextclose/fitting/candidates.py
+      - nextclose/fitting
     outs:
       - data/models_checked.txt
 
@@ -101,7 +98,8 @@ stages:
         - stages/fit_scaler.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/tables.py
+        - nextclose/datasets/columns.py
+        - nextclose/datasets/look_ahead.py
         - nextclose/inputs
       outs:
         - models/inputs/${key}.json
@@ -122,14 +120,11 @@ stages:
         - stages/window.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/tables.py
+        - nextclose/datasets/columns.py
+        - nextclose/datasets/look_ahead.py
+        - nextclose/datasets/splits.py
         - nextclose/inputs
-        - nextclose/preparing/periods.py
-        - nextclose/preparing/rows.py
-        - nextclose/preparing/splits.py
-        - nextclose/preparing/windowing.py
-        - nextclose/preparing/windows.py
-        - nextclose/models/contract.py
+        - nextclose/preparing
       outs:
         - data/windows/${key}
 
@@ -146,17 +141,11 @@ stages:
         - stages/train.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/imports.py
-        - nextclose/progress.py
-        - nextclose/preparing/periods.py
-        - nextclose/preparing/rows.py
-        - nextclose/preparing/windows.py
-        - nextclose/models/${item.kind}.py
-        - nextclose/models/contract.py
+        - nextclose/preparing
         - nextclose/neural
-        - nextclose/engine
-        - nextclose/fitting/candidates.py
-        - nextclose/fitting/training.py
+        - nextclose/models/contract.py
+        - nextclose/models/${item.kind}.py
+        - nextclose/fitting
       outs:
         - models/trained/${key}
 
@@ -169,11 +158,8 @@ stages:
       - stages/validate_lookback.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/results.py
-      - nextclose/tables.py
       - nextclose/models/contract.py
-      - nextclose/fitting/candidates.py
-      - nextclose/fitting/choice.py
+      - nextclose/fitting
     outs:
       - models/chosen
       - metrics/trials.csv
@@ -191,11 +177,7 @@ stages:
       - stages/plot_validation.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/tables.py
-      - nextclose/reporting/settings.py
-      - nextclose/reporting/sheet.py
-      - nextclose/reporting/style.py
-      - nextclose/reporting/validation_plots.py
+      - nextclose/reporting
     plots:
       - plots/validation: {cache: false}
 
@@ -215,23 +197,15 @@ stages:
         - stages/predict.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/imports.py
-        - nextclose/progress.py
-        - nextclose/tables.py
+        - nextclose/datasets/columns.py
+        - nextclose/datasets/look_ahead.py
+        - nextclose/datasets/splits.py
         - nextclose/inputs
-        - nextclose/preparing/periods.py
-        - nextclose/preparing/rows.py
-        - nextclose/preparing/splits.py
-        - nextclose/preparing/windowing.py
-        - nextclose/preparing/windows.py
-        - nextclose/models/${item.kind}.py
-        - nextclose/models/contract.py
+        - nextclose/preparing
         - nextclose/neural
-        - nextclose/engine
-        - nextclose/fitting/candidates.py
-        - nextclose/fitting/forecasting.py
-        - nextclose/fitting/refits.py
-        - nextclose/fitting/training.py
+        - nextclose/models/contract.py
+        - nextclose/models/${item.kind}.py
+        - nextclose/fitting
       outs:
         - data/forecasts/${key}
 
@@ -245,15 +219,12 @@ stages:
       - stages/ledger.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/results.py
-      - nextclose/tables.py
-      - nextclose/cleaning/rhythms.py
+      - nextclose/datasets
       - nextclose/inputs
-      - nextclose/preparing/covariates.py
-      - nextclose/preparing/periods.py
-      - nextclose/preparing/splits.py
+      - nextclose/preparing
+      - nextclose/neural
       - nextclose/models
-      - nextclose/ledger
+      - nextclose/scoring/ledger
     outs:
       - ledger.json: {cache: false, persist: true}
       # Out of Git, so that DVC notices when Git has put back an older ledger.
@@ -271,13 +242,9 @@ stages:
       - stages/evaluate.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/imports.py
-      - nextclose/tables.py
-      - nextclose/preparing/periods.py
-      - nextclose/preparing/splits.py
-      - nextclose/ledger/entries.py
-      - nextclose/ledger/sketches.py
+      - nextclose/datasets/splits.py
       - nextclose/scoring
+      - nextclose/reporting/text
     outs:
       - metrics/scores.csv: {cache: false}
       - metrics/verdicts.json: {cache: false}
@@ -303,13 +270,7 @@ stages:
       - stages/plot.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/tables.py
-      - nextclose/reporting/forecast_plots.py
-      - nextclose/reporting/score_plots.py
-      - nextclose/reporting/settings.py
-      - nextclose/reporting/sheet.py
-      - nextclose/reporting/style.py
-      - nextclose/reporting/timelines.py
+      - nextclose/reporting
     outs:
       - plots/timelines
     plots:
@@ -339,12 +300,7 @@ stages:
       - stages/report.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/results.py
-      - nextclose/tables.py
-      - nextclose/inputs/columns.py
-      - nextclose/scoring/phrases.py
-      - nextclose/reporting/settings.py
-      - nextclose/reporting/style.py
-      - nextclose/reporting/page
+      - nextclose/datasets/columns.py
+      - nextclose/reporting
     outs:
       - report.html

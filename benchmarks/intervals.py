@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from nextclose.core.files import read_json
+from nextclose.core.tables import read_csv
 from nextclose.scoring.intervals import interval_score
-from nextclose.tables import read_csv
 
 TOLERANCE = 0.03
 

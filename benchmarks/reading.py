@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from nextclose.cleaning.prices import read_prices
 from nextclose.core.errors import StudyError
-from nextclose.reading.settings import CleanSettings, OpenQuestion
-from nextclose.tables import write_csv
+from nextclose.core.tables import write_csv
+from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
 DATES_A_SERIES = 5_000
 # For each layout, what pandas must be told in order to read it.

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from nextclose.core.params import parse_params
+from nextclose.core.periods import TRAIN, VALIDATION
 from nextclose.models import tft
 from nextclose.models.contract import parse_model
 from nextclose.neural.training import fit_network, predict_network
-from nextclose.preparing.periods import TRAIN, VALIDATION
 from nextclose.preparing.rows import Rows
 
 RUNS = (1, 8, 16)

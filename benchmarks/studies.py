@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import REPRO, new_study, timed
-from nextclose.tables import read_csv
+from nextclose.core.tables import read_csv
 
 # For each study: the options of `init`, with paths relative to DATA, and changes to its params.
 STUDIES = {

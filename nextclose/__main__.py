@@ -1,4 +1,4 @@
-from nextclose.cli.main import main
+from nextclose.cli import main
 
 if __name__ == "__main__":
     main()

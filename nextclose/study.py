@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextclose.checking.staleness import stale_stages
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
+from nextclose.core.parallel.code import sources
+from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
-from nextclose.engine.code import sources
-from nextclose.engine.running import Engine
-from nextclose.extending import Data, extend, require_columns
+from nextclose.core.tables import read_csv, read_table
+from nextclose.datasets.splits import Splits
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
-from nextclose.ledger.entries import configurations_tried
 from nextclose.models.contract import parse_model
-from nextclose.preparing.splits import Splits
 from nextclose.preparing.windowing import make_rows
+from nextclose.project.checking.staleness import stale_stages
+from nextclose.project.extending import Data, extend, require_columns
 from nextclose.scoring.evaluation import Evaluation, evaluate
+from nextclose.scoring.ledger.entries import configurations_tried
 from nextclose.scoring.settings import EvaluateSettings
 from nextclose.scoring.tracks import by_origin
-from nextclose.tables import read_csv, read_table
 
 __all__ = ["forecast", "load_forecasts", "load_prices", "load_scores", "score"]
 

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from stages.runtime import param, run
 
-from nextclose.cleaning.covariates import read_covariate
-from nextclose.cleaning.findings import counted
-from nextclose.cleaning.prices import read_prices
-from nextclose.cleaning.summary import decision_lines, headline
 from nextclose.core.files import write_json
-from nextclose.fetching import snapshot
-from nextclose.fetching.sources import stem
-from nextclose.reading.settings import Basis, CleanSettings, Kind
-from nextclose.tables import write_csv, write_table
+from nextclose.core.tables import write_csv, write_table
+from nextclose.datasets.cleaning.covariates import read_covariate
+from nextclose.datasets.cleaning.findings import counted
+from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.cleaning.summary import decision_lines, headline
+from nextclose.datasets.fetch import snapshot
+from nextclose.datasets.fetch.sources import stem
+from nextclose.datasets.settings import Basis, CleanSettings, Kind
 
 RAW = Path("data/raw")
 

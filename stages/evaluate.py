@@ -7,12 +7,12 @@ from stages.runtime import param, raw_param, run
 from pydantic import PositiveInt
 
 from nextclose.core.files import read_json, write_json
-from nextclose.ledger.entries import configurations_tried, twins_in
-from nextclose.preparing.splits import Splits
+from nextclose.core.tables import read_table, write_csv
+from nextclose.datasets.splits import Splits
+from nextclose.reporting.text.terminal import show
 from nextclose.scoring.evaluation import evaluate
+from nextclose.scoring.ledger.entries import configurations_tried, twins_in
 from nextclose.scoring.settings import EvaluateSettings, Kind
-from nextclose.scoring.terminal import show
-from nextclose.tables import read_table, write_csv
 
 
 def main() -> None:

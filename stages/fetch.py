@@ -8,11 +8,11 @@ from stages.runtime import param, run
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_json
-from nextclose.fetching import snapshot, sources
-from nextclose.fetching.downloads import download_url, public_url
-from nextclose.reading.dating import date_range
-from nextclose.reading.settings import PROVENANCE, DataSettings, DateOrder, Source
-from nextclose.reading.unpacking import check_size
+from nextclose.datasets.fetch import snapshot, sources
+from nextclose.datasets.fetch.downloads import download_url, public_url
+from nextclose.datasets.formats.dating import date_range
+from nextclose.datasets.formats.unpacking import check_size
+from nextclose.datasets.settings import PROVENANCE, DataSettings, DateOrder, Source
 
 RAW = Path("data/raw")
 

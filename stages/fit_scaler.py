@@ -2,8 +2,8 @@
 
 from stages.runtime import param, raw_param, run, stage_key
 
+from nextclose.core.tables import read_table
 from nextclose.inputs.recipes import InputSettings, fit_input
-from nextclose.tables import read_table
 
 
 def main() -> None:

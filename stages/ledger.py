@@ -9,14 +9,13 @@ from stages.runtime import param, raw_param, run
 from filelock import FileLock
 from pydantic import PositiveInt
 
-from nextclose.core.files import output_path, write_text
+from nextclose.core.files import output_path, prune, write_text
+from nextclose.datasets.covariates import CovariateSettings
+from nextclose.datasets.splits import Splits
 from nextclose.inputs.recipes import InputSettings
-from nextclose.ledger.configurations import describe
-from nextclose.ledger.entries import merge, read_ledger, record, write_ledger
 from nextclose.models.contract import parse_model
-from nextclose.preparing.covariates import CovariateSettings
-from nextclose.preparing.splits import Splits
-from nextclose.results import prune
+from nextclose.scoring.ledger.configurations import describe
+from nextclose.scoring.ledger.entries import merge, read_ledger, record, write_ledger
 
 # An output that Git does not track. After `git checkout .` it no longer matches dvc.lock, which
 # makes DVC run this stage again instead of trusting the older ledger.json.

@@ -5,12 +5,12 @@ from stages.runtime import param, raw_param, run
 import pandas as pd
 
 from nextclose.core.files import read_json
-from nextclose.reporting import forecast_plots, score_plots
+from nextclose.core.tables import read_csv, write_csv
+from nextclose.reporting.plots import forecast_plots, score_plots
+from nextclose.reporting.plots.sheet import write_pngs
+from nextclose.reporting.plots.timelines import timeline
 from nextclose.reporting.settings import PlotSettings
-from nextclose.reporting.sheet import write_pngs
 from nextclose.reporting.style import Style
-from nextclose.reporting.timelines import timeline
-from nextclose.tables import read_csv, write_csv
 
 
 def main() -> None:

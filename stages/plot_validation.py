@@ -2,11 +2,11 @@
 
 from stages.runtime import param, run
 
-from nextclose.reporting import validation_plots as plots
+from nextclose.core.tables import read_csv
+from nextclose.reporting.plots import validation_plots as plots
+from nextclose.reporting.plots.sheet import write_pngs
 from nextclose.reporting.settings import Dpi
-from nextclose.reporting.sheet import write_pngs
 from nextclose.reporting.style import Style
-from nextclose.tables import read_csv
 
 
 def main() -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 from stages.runtime import raw_param, run, stage_key
 
 from nextclose.core.files import read_json, write_json
-from nextclose.engine.running import Engine
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.tables import write_table
+from nextclose.datasets.splits import Splits
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import parse_model
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.splits import Splits
-from nextclose.tables import write_table
 
 
 def main() -> None:

@@ -4,12 +4,11 @@ from pathlib import Path
 
 from stages.runtime import param, raw_param, run
 
-from nextclose.core.files import read_json, write_text
+from nextclose.core.files import prune, read_json, write_text
+from nextclose.core.tables import read_csv
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import DETAILS, Input, Model, Results, simplest
 from nextclose.reporting.settings import PlotSettings
-from nextclose.results import prune
-from nextclose.tables import read_csv
 
 
 def main() -> None:

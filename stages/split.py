@@ -5,9 +5,9 @@ from typing import Any
 from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import write_json
-from nextclose.preparing.covariates import CovariateSettings, join_covariates, load_clean
-from nextclose.preparing.periods import SPLITS
-from nextclose.preparing.splits import SplitSettings, boundaries, split_rows
+from nextclose.core.periods import SPLITS
+from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_clean
+from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 
 NAMED = 8
 

@@ -7,7 +7,7 @@ from stages.runtime import param, raw_param, run, stage_key
 
 from pydantic import Field
 
-from nextclose.engine.running import Engine
+from nextclose.core.parallel.engine import Engine
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.training import train_model
 from nextclose.models.contract import parse_model

@@ -4,10 +4,9 @@ from stages.runtime import raw_param, run
 
 import pandas as pd
 
-from nextclose.core.files import read_arrays, read_json, write_json
+from nextclose.core.files import prune, read_arrays, read_json, write_json
+from nextclose.core.tables import write_csv
 from nextclose.fitting.choice import compare_candidates, learning_curves
-from nextclose.results import prune
-from nextclose.tables import write_csv
 
 SCORES = ["mae", "rmse", "rmse_ratio"]
 

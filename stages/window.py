@@ -7,11 +7,11 @@ from stages.runtime import param, raw_param, run, stage_key
 from pydantic import PositiveInt
 
 from nextclose.core.files import write_json
+from nextclose.core.forecasters import Lookbacks
+from nextclose.core.tables import write_csv
+from nextclose.datasets.splits import Splits
 from nextclose.inputs.recipes import FittedInput
-from nextclose.models.contract import Lookbacks
 from nextclose.preparing import windowing
-from nextclose.preparing.splits import Splits
-from nextclose.tables import write_csv
 
 
 def main() -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from nextclose.core.params import parse_params
+from nextclose.datasets.covariates import CovariateSettings
+from nextclose.datasets.settings import CleanSettings, DataSettings
+from nextclose.datasets.splits import SplitSettings
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import InputSettings
 from nextclose.inputs.steps import StepSettings
 from nextclose.models.contract import model_code
-from nextclose.preparing.covariates import CovariateSettings
-from nextclose.preparing.splits import SplitSettings
-from nextclose.reading.settings import CleanSettings, DataSettings
 from nextclose.reporting.settings import PlotSettings
 from nextclose.scoring.settings import EvaluateSettings
 

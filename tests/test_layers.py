@@ -3,26 +3,13 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "nextclose"
 LAYERS = [
-    {"core"},
-    {"imports", "tables", "progress", "results"},
-    {"reading"},
-    {"fetching"},
-    {"cleaning"},
-    {"inputs"},
-    {"preparing"},
-    {"models", "neural"},
-    {"engine"},
-    {"fitting"},
-    {"ledger"},
-    {"scoring"},
-    {"reporting"},
-    {"checking", "bundling", "extending"},
-    {"cli", "study", "__main__"},
-]
+    "core", "datasets", "questions", "inputs", "preparing", "neural", "models", "fitting",
+    "scoring", "reporting", "project", "cli", "study", "__main__",
+]  # fmt: skip
 
 
 def test_imports_run_one_way():
-    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
+    depth = {name: number for number, name in enumerate(LAYERS)}
     upward = [
         (path.name, imported)
         for path in PACKAGE.rglob("*.py")

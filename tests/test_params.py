@@ -6,10 +6,10 @@ import pytest
 from nextclose.core.errors import StudyError
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
+from nextclose.core.tables import read_csv, write_csv
+from nextclose.datasets.splits import SplitSettings
 from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import parse_model
-from nextclose.preparing.splits import SplitSettings
-from nextclose.tables import read_csv, write_csv
 
 PARAMS = (Path(__file__).parents[1] / "params.yaml").read_text(encoding="utf-8")
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from nextclose.core.errors import StudyError
+from nextclose.core.tables import read_csv
 from nextclose.study import forecast, load_forecasts, load_prices, load_scores, score
-from nextclose.tables import read_csv
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers.jobs import Network, Task
-from nextclose.preparing.periods import TEST, TRAIN
+from nextclose.core.periods import TEST, TRAIN
 from nextclose.preparing.rows import Rows
 
 

@@ -22,7 +22,7 @@ def run(task: Task) -> Outcome:
     model = model_code(network.kind)
     train = windows(values, network.lookback, network.lookback, task.train_end)
     stamps = []  # one before the first epoch, and one after each
-    with patch("nextclose.progress.report", lambda _: stamps.append(time.perf_counter())):
+    with patch("nextclose.core.progress.report", lambda _: stamps.append(time.perf_counter())):
         fit = model.fit(settings, train, None, task.seed)
     seconds = stamps[-1] - stamps[0]
     test = windows(values, network.lookback, task.start, task.stop)

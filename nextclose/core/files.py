@@ -1,7 +1,8 @@
 """JSON and array files. The same values always give the same bytes, and loading runs no code."""
 
 import json
-from collections.abc import Mapping
+import shutil
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,3 +38,18 @@ def write_arrays(path: str | Path, arrays: Mapping[str, Any]) -> None:
 def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
     with np.load(path, allow_pickle=False) as archive:
         return dict(archive)
+
+
+def prune(folder: str | Path, names: Collection[str], pattern: str = "*/") -> None:
+    """Delete the results in `folder` of the models or inputs that are not in `names`.
+
+    DVC leaves a removed stage's outputs in place. A stage that depends on the whole folder would
+    then hash files that no clone can pull, and look stale in every one of them.
+    """
+    for path in Path(folder).glob(pattern):
+        if path.stem in names:
+            continue
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextclose.engine.running import Engine
-from nextclose.engine.tasks import Result, Task
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result, Task
+from nextclose.core.periods import TEST
+from nextclose.datasets.splits import Splits
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.refits import plan_refits
 from nextclose.fitting.training import Trained, forecast_once
 from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import ModelSettings, Weights, model_code
-from nextclose.preparing.periods import TEST
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.splits import Splits
 
 
 @dataclass(frozen=True)

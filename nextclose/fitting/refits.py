@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nextclose.engine.tasks import Result, Task
+from nextclose.core.parallel.tasks import Result, Task
+from nextclose.core.periods import TEST
+from nextclose.datasets.splits import Splits
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.training import Trained, fit_once, forecast_once
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import ModelSettings
-from nextclose.preparing.periods import TEST
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.splits import Splits
 from nextclose.preparing.windowing import make_rows
 
 

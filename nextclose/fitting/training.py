@@ -10,12 +10,12 @@ import numpy as np
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_arrays, read_json, write_arrays, write_json
-from nextclose.engine.code import library_versions
-from nextclose.engine.running import Engine
-from nextclose.engine.tasks import Result, Task
+from nextclose.core.parallel.code import library_versions
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result, Task
+from nextclose.core.periods import TRAIN, VALIDATION
 from nextclose.fitting.candidates import list_candidates, refuse_choices
 from nextclose.models.contract import Fit, ModelSettings, Weights, model_code
-from nextclose.preparing.periods import TRAIN, VALIDATION
 from nextclose.preparing.rows import Rows, rows_needed
 
 FORECASTS = "validation forecasts"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from nextclose.inputs.columns import relative_change
+from nextclose.datasets.columns import relative_change
 
 Feature = Callable[[pd.DataFrame], pd.Series | pd.DataFrame]
 FEATURES: dict[str, Feature] = {}

@@ -15,11 +15,11 @@ from pydantic import Field, field_validator
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json, write_json
 from nextclose.core.settings import Settings
-from nextclose.inputs import columns as data_columns
+from nextclose.datasets import columns as data_columns
+from nextclose.datasets.columns import Form
+from nextclose.datasets.look_ahead import refuse_look_ahead
 from nextclose.inputs.calendar import CalendarField, Spacing
-from nextclose.inputs.columns import Form
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.look_ahead import refuse_look_ahead
 from nextclose.inputs.steps import Scaler, Step, StepSettings, fit_scaler, fit_step, unselected
 
 Target = Literal["log_return", "difference", "level"]

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from nextclose.imports import Without
+from nextclose.core.imports import Without
 from nextclose.models.contract import Fit, ModelSettings, Weights
 from nextclose.preparing.windows import Windows
 

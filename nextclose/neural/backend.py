@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nextclose.imports import Without
+from nextclose.core.imports import Without
 
 __all__ = ["graph", "keras", "tf"]
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from nextclose.models.contract import Weights
+from nextclose.core.forecasters import Weights
 from nextclose.neural.adamw import State, Tuning, update
 from nextclose.neural.backend import graph, keras, tf
 from nextclose.neural.batches import EMPTY, Batch, cut_runs, gather, grouped

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from nextclose.models.contract import ModelSettings
+from nextclose.core.forecasters import ModelSettings
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 

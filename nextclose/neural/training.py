@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nextclose import progress
+from nextclose.core import progress
 from nextclose.core.errors import StudyError
-from nextclose.models.contract import Fit, Weights
+from nextclose.core.forecasters import Fit, Weights
 from nextclose.neural.adamw import State, Tuning
 from nextclose.neural.backend import keras, tf
 from nextclose.neural.batches import shuffled_batches

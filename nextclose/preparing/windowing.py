@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.periods import SPLITS, TRAIN
+from nextclose.datasets.columns import label
+from nextclose.datasets.splits import Splits
 from nextclose.inputs.calendar import calendar_fields
-from nextclose.inputs.columns import label
 from nextclose.inputs.recipes import FittedInput
-from nextclose.preparing.periods import SPLITS, TRAIN
 from nextclose.preparing.rows import PER_ROW, Rows, rows_needed
-from nextclose.preparing.splits import Splits
 
 OFTEN_MISSING = 0.1
 

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from nextclose.core.errors import StudyError
 from nextclose.core.params import is_reserved
-from nextclose.scoring import diagnostics, scores, verdicts, wording
+from nextclose.reporting.text import wording
+from nextclose.scoring import diagnostics, scores, verdicts
 from nextclose.scoring.intervals import intervals_of
 from nextclose.scoring.settings import EvaluateSettings, Kind
 from nextclose.scoring.tracks import Track, benchmark_names, line_up

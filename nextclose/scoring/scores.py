@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from nextclose.preparing.periods import SPLITS, TEST
+from nextclose.core.periods import SPLITS, TEST
 from nextclose.scoring.intervals import Intervals, interval_score
 from nextclose.scoring.settings import Kind
 from nextclose.scoring.tracks import UNSCORED, Track

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
-from nextclose.preparing.periods import SPLITS, TEST, TRAIN, VALIDATION
+from nextclose.core.periods import SPLITS, TEST, TRAIN, VALIDATION
 from nextclose.scoring.settings import EvaluateSettings, Kind
 from nextclose.scoring.volatility import RECENT, expected_moves, moves_of
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from nextclose.imports import Without
+from nextclose.core.imports import Without
 from nextclose.scoring.settings import Kind
 
 MIN_GARCH_ROWS = 500

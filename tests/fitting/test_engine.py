@@ -11,15 +11,15 @@ import psutil
 import pytest
 
 from nextclose.core.errors import StudyError
-from nextclose.engine.running import Engine
-from nextclose.engine.tasks import Result
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result
 
 # Workers import a task's function by name, so these live in a module of their own.
 TASKS = """
 import os, pathlib, time
 import numpy as np
 from nextclose.core.errors import StudyError
-from nextclose.engine.tasks import Result
+from nextclose.core.parallel.tasks import Result
 
 def square(number, dies_unless=None):
     if dies_unless and not pathlib.Path(dies_unless).exists():
@@ -97,7 +97,7 @@ def test_a_bad_worker_count_is_refused(monkeypatch, value):
 @pytest.mark.parametrize("signal", [2, 9], ids=["Ctrl-C", "killed"])
 def test_no_busy_worker_outlives_its_parent(tasks, tmp_path, signal):
     script = (
-        "import functools, example_tasks; from nextclose.engine.running import Engine\n"
+        "import functools, example_tasks; from nextclose.core.parallel.engine import Engine\n"
         "Engine(2).run(lambda: [functools.partial(example_tasks.wait, '.')] * 2, 2, 'x')"
     )
     variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}

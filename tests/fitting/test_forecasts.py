@@ -6,7 +6,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from nextclose.core.errors import StudyError
-from nextclose.engine.running import Engine
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.periods import TRAIN
+from nextclose.datasets.splits import split_rows
 from nextclose.fitting import training
 from nextclose.fitting.candidates import list_candidates
 from nextclose.fitting.choice import compare_candidates
@@ -15,8 +17,6 @@ from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models import ridge
 from nextclose.models.contract import Fit, parse_model
-from nextclose.preparing.periods import TRAIN
-from nextclose.preparing.splits import split_rows
 from nextclose.preparing.windowing import make_rows
 
 ENDS = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")

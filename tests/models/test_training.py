@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nextclose import progress
+from nextclose.core import progress
 from nextclose.core.errors import StudyError
 from nextclose.models import gru, lstm, rnn
 from nextclose.neural.adamw import State, Tuning

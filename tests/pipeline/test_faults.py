@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from nextclose.checking.scratch import list_stages
+from nextclose.project.checking.scratch import list_stages
 
 REPRO = (sys.executable, "-m", "dvc", "repro")
 

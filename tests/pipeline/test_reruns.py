@@ -60,7 +60,7 @@ def test_nothing_a_doc_or_a_time_stamp(both):
 
 def test_a_plot_setting_or_plotting_code(both):
     both.set({"plot.dpi": 60})
-    for path in both.root.glob("nextclose/reporting/**/[a-z]*.py"):
+    for path in both.root.glob("nextclose/reporting/p*/*_*.py"):
         path.write_text(path.read_text(encoding="utf-8") + "# Edited.\n", encoding="utf-8")
     assert both.repro() == DRAWING
 
@@ -155,6 +155,10 @@ def imported(root, *files):
     return found
 
 
+def inside(file, paths):
+    return any(PurePosixPath(file).is_relative_to(path) for path in paths)
+
+
 def undeclared_or_unused(study, trace):
     """Every difference between what dvc.yaml declares and what the stages use."""
     kinds = {f"nextclose/models/{p.name}" for p in study.root.glob("nextclose/models/[a-z]*.py")}
@@ -168,21 +172,22 @@ def undeclared_or_unused(study, trace):
         seen = [(kind, name) for own, kind, name in trace if own == stage.name]
         step, _, model = stage.name.partition("@")
 
-        code = imported(study.root, f"stages/{step}.py")
-        if step in ("train", "predict"):
-            # One list serves every kind of model, so it holds the code that kinds share.
-            code |= imported(study.root, *kinds) - kinds | {f"nextclose/models/{model}.py"}
-        declared = {dep for dep in deps if dep.endswith(".py")} | {
-            f"{dep}/{file.name}" for dep in deps for file in (study / dep).glob("[a-z]*.py")
-        }
         loaded = {
             name.replace("/__pycache__", "").split(".")[0] + ".py"
             for _, name in seen
-            if name.endswith((".py", ".pyc"))
+            if name.startswith(("nextclose", "stages")) and name.endswith(".pyc")
         }
-        code |= loaded & kinds if step not in ("train", "predict") else set()
-        spare = set() if model else kinds
-        problems += [(stage.name, file) for file in (code - declared) | (declared - code - spare)]
+        code = imported(study.root, f"stages/{step}.py", *loaded)
+        code = {file for file in code if (study / file).stat().st_size}
+        declared = {dep for dep in deps if dep.startswith(("nextclose", "stages"))}
+        # One list serves every kind of model, so it holds the code that kinds share.
+        possible = code | imported(study.root, *kinds) if model else code
+        problems += [(stage.name, file) for file in code if not inside(file, declared)]
+        problems += [
+            (stage.name, dep)
+            for dep in declared
+            if not any(inside(file, [dep]) for file in possible)
+        ]
 
         keys = {name for kind, name in seen if kind == "param"}
         for key in keys:
@@ -195,8 +200,7 @@ def undeclared_or_unused(study, trace):
         allowed = deps | {out.def_path for out in stage.outs} | {"params.yaml", ".nextclose"}
         for file in {name for kind, name in seen if kind == "file"}:
             is_data = not file.startswith("..") and not file.endswith((".py", ".pyc"))
-            covered = any(PurePosixPath(file).is_relative_to(path) for path in allowed)
-            if is_data and (study / file).is_file() and not covered:
+            if is_data and (study / file).is_file() and not inside(file, allowed):
                 problems.append((stage.name, file))
     return sorted(problems)
 
@@ -208,10 +212,12 @@ def test_each_stage_declares_what_it_uses(traced):
 def test_that_test_fails_on_a_wrong_declaration(traced, both):
     both.edit("dvc.yaml", "params: [split, covariates,", "params: [split, seed,")
     both.edit("dvc.yaml", "        - data/split/train.parquet\n", "")
-    both.edit("stages/validate_lookback.py", "import pandas", "import nextclose.progress, pandas")
+    both.edit(
+        "stages/validate_lookback.py", "import pandas", "import nextclose.datasets.rhythms, pandas"
+    )
     assert undeclared_or_unused(both, traced[1]) == [
         ("fit_scaler@returns", "data/split/train.parquet"),
         ("split", "covariates"),
         ("split", "seed"),
-        ("validate_lookback", "nextclose/progress.py"),
+        ("validate_lookback", "nextclose/datasets/rhythms.py"),
     ]

@@ -5,12 +5,12 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from nextclose.core.errors import StudyError
+from nextclose.core.periods import TEST, TRAIN, VALIDATION
+from nextclose.datasets.splits import split_rows
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import FittedInput, InputSettings, fit_input
 from nextclose.inputs.steps import StepSettings, fit_scaler, fit_step
-from nextclose.preparing.periods import TEST, TRAIN, VALIDATION
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.splits import split_rows
 from nextclose.preparing.windowing import check_room, make_rows, worked_sample
 
 ENDS = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs.recipes import InputSettings, fit_input
-from nextclose.preparing.splits import SplitSettings, boundaries, split_rows
-from nextclose.reporting import forecast_plots, score_plots
 from nextclose.reporting.page.results import Input, Model, Results
+from nextclose.reporting.plots import forecast_plots, score_plots
 from nextclose.reporting.style import Style
 from nextclose.scoring.evaluation import Evaluation, evaluate
 from nextclose.scoring.settings import EvaluateSettings

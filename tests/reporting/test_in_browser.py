@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from nextclose.tables import read_csv
+from nextclose.core.tables import read_csv
 
 pytestmark = pytest.mark.slow
 

@@ -11,9 +11,9 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from nextclose.core.errors import StudyError
-from nextclose.reporting import forecast_plots, score_plots, validation_plots
+from nextclose.reporting.plots import forecast_plots, score_plots, validation_plots
+from nextclose.reporting.plots.sheet import WIDTH, Numbers
 from nextclose.reporting.settings import PlotSettings
-from nextclose.reporting.sheet import WIDTH, Numbers
 from nextclose.reporting.style import Style
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

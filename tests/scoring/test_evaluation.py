@@ -8,11 +8,11 @@ from arch.data import sp500
 
 from benchmarks.verdicts import Scenario, simulate_returns
 from nextclose.core.errors import StudyError
+from nextclose.core.tables import write_csv
+from nextclose.reporting.text.terminal import show
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.terminal import show
 from nextclose.scoring.tracks import by_origin
-from nextclose.tables import write_csv
 from tests.scoring.studies import momentum, score, split, table, walk
 
 PRICES = table(walk(200))

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from nextclose.core.errors import StudyError
+from nextclose.datasets.covariates import CovariateSettings
 from nextclose.inputs.recipes import InputSettings
-from nextclose.ledger.configurations import describe
-from nextclose.ledger.entries import (
+from nextclose.models.contract import parse_model
+from nextclose.scoring.ledger.configurations import describe
+from nextclose.scoring.ledger.entries import (
     configurations_tried,
     merge,
     read_ledger,
@@ -15,8 +17,6 @@ from nextclose.ledger.entries import (
     twins_in,
     write_ledger,
 )
-from nextclose.models.contract import parse_model
-from nextclose.preparing.covariates import CovariateSettings
 from tests.scoring.studies import table, walk
 
 PRICES = table(walk(1000))

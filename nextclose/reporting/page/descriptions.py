@@ -1,7 +1,7 @@
 """The report's sentences on what each model is given, and how it is fitted."""
 
 from nextclose.reporting.page.results import Model, Results
-from nextclose.scoring.phrases import count, listing
+from nextclose.reporting.text.phrases import count, listing
 
 # Longer lists of inputs are only counted.
 NAMED = 6

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from nextclose.scoring.phrases import p_text
+from nextclose.reporting.text.phrases import p_text
 
 
 def amount(value: float) -> str:

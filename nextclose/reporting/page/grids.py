@@ -8,7 +8,7 @@ import pandas as pd
 
 from nextclose.reporting.page import formats as f
 from nextclose.reporting.page.results import Json, Model, Results
-from nextclose.scoring.phrases import count, listing
+from nextclose.reporting.text.phrases import count, listing
 
 # Beyond this a table names the file that holds the rest, so that a page stays small.
 MOST_ROWS = 500

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from nextclose.reporting.page.descriptions import NAMED
 from nextclose.reporting.page.formats import amount, day, percent, ratio
 from nextclose.reporting.page.results import Results
-from nextclose.scoring.phrases import count, listing
+from nextclose.reporting.text.phrases import count, listing
 
 
 def subject(results: Results) -> str:

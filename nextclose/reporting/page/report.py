@@ -8,7 +8,7 @@ import jinja2
 from nextclose.reporting.page import descriptions, formats, grids, prose, tuning
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.style import Style
-from nextclose.scoring import phrases
+from nextclose.reporting.text import phrases
 
 
 def render(results: Results) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from nextclose.inputs.columns import COVARIATE, label
+from nextclose.datasets.columns import COVARIATE, label
 
 Json = Mapping[str, Any]
 DETAILS = ["attention", "horizons", "importance", "pairs", "series", "trading", "worst"]

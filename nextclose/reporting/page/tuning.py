@@ -7,7 +7,7 @@ import pandas as pd
 
 from nextclose.reporting.page.formats import percent
 from nextclose.reporting.page.results import Json, Model
-from nextclose.scoring.phrases import gap
+from nextclose.reporting.text.phrases import gap
 
 # A loss that moves by less than this share is called level.
 NOTICEABLE = 0.01

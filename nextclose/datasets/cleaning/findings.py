@@ -1,0 +1,60 @@
+"""What cleaning decided, and what it has to ask. Questions are gathered so as to be asked once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextclose.datasets.settings import OpenQuestion
+
+
+def iso(dates: Any) -> list[str]:
+    return np.asarray(dates, "datetime64[D]").astype(str).tolist()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], limit: int = 10, joint: str = ", ") -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return joint.join(items[:limit]) + more
+
+
+@dataclass
+class Findings:
+    decisions: list[dict[str, Any]] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+
+    def note(
+        self, kind: str, note: str, count: int, series: str | None = None, dates: Any = ()
+    ) -> None:
+        self.decisions.append(
+            {"kind": kind, "series": series, "count": count, "dates": iso(dates), "note": note}
+        )
+
+    def note_rows(self, kind: str, note: str, rows: pd.DataFrame) -> None:
+        """One decision for each series among `rows`; `{rows}` in `note` becomes "3 rows"."""
+        for series, dates in rows.groupby("series", observed=True)["date"]:
+            text = note.replace("{rows}", counted(len(dates), "row"))
+            self.note(kind, text, len(dates), str(series) or None, np.sort(dates))
+
+    def ask(self, problem: str, cases: Sequence[str], answer: str, limit: int = 10) -> None:
+        lines = listed(cases, limit, "\n    ")
+        self.questions.append(f"{problem}:\n    {lines}\n  {answer}")
+
+    def raise_questions(self, file: str) -> None:
+        if self.questions:
+            raise OpenQuestion(
+                f"{file} needs your answer in params.yaml.\n- " + "\n- ".join(self.questions)
+            )
+
+
+def places(rows: pd.DataFrame) -> list[str]:
+    """How messages and params name rows: `2020-08-31`, or among many series `AAPL 2020-08-31`."""
+    dates = iso(rows["date"])
+    if len(rows["series"].cat.categories) == 1:
+        return dates
+    return [f"{series} {date}" for series, date in zip(rows["series"], dates, strict=True)]

@@ -1,0 +1,214 @@
+"""From a file's columns to series of prices: one series, a long file or a wide one."""
+
+import json
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nextclose.datasets.cleaning.findings import Findings, counted
+from nextclose.datasets.cleaning.rows import Column, Rows
+from nextclose.datasets.formats.dating import named_column
+from nextclose.datasets.formats.names import (
+    BAR_ROLES,
+    PRICE_ROLES,
+    field_and_ticker,
+    is_bare_ticker,
+    role,
+    shown,
+    with_role,
+)
+from nextclose.datasets.settings import CleanSettings, OpenQuestion
+
+# Columns that cleaning needs and then drops. No heading has a line break, so none can clash.
+SECONDS, ADJUSTED, DAMAGED = "\nseconds", "\nadjusted", "\ndamaged"
+INITIALS = dict(zip("ohlcv", ("open", "high", "low", "close", "volume"), strict=True))
+
+
+@dataclass(frozen=True)
+class Part:
+    """The prices under one price column."""
+
+    table: pd.DataFrame  # series ("" if the file gives none), date, close, other columns
+    price_column: str
+    unreadable: list[str]
+
+
+def find_parts(rows: Rows, settings: CleanSettings, findings: Findings) -> list[Part]:
+    wanted = settings.price_column
+    if isinstance(wanted, list):
+        by_name = {column.name: column for column in rows.columns}
+        chosen = [named_column(list(by_name), name, "price_column", rows.file) for name in wanted]
+        groups = {name: [by_name[name]] for name in chosen}
+        wanted = None
+    else:
+        groups = _by_ticker(rows, wanted)
+    wide = len(groups) > 1
+    if wide and rows.series is not None and len(rows.series.categories) > 1:
+        raise _which_column(rows.file, [column.name for column in rows.columns])
+    return [
+        _part(rows, ticker, columns, wanted, wide, settings, findings)
+        for ticker, columns in groups.items()
+    ]
+
+
+def _by_ticker(rows: Rows, wanted: str | None) -> dict[str, list[Column]]:
+    """The columns of each ticker that the header names; under "" if it names none."""
+    columns, names = rows.columns, [column.name for column in rows.columns]
+    if not any(column.ticker for column in columns):
+        if set("ohlc") <= {name.lower() for name in names}:
+            columns = [replace(c, heading=INITIALS.get(c.name.lower(), c.name)) for c in columns]
+        elif not wanted and not _names_a_price(names):
+            pairs = [(column, field_and_ticker(column.name)) for column in columns]
+            split = [replace(c, heading=pair[0], ticker=pair[1]) for c, pair in pairs if pair]
+            known = sum(role(name) is not None for name in names)
+            if any(role(column.heading) in PRICE_ROLES for column in split):
+                columns = split + [column for column, pair in pairs if not pair]
+            elif len(names) > max(1, 2 * known) and all(map(is_bare_ticker, names)):
+                columns = [replace(c, heading="close", ticker=c.name) for c in columns]
+    shared = [column for column in columns if not column.ticker]
+    groups: dict[str, list[Column]] = {}
+    for column in columns:
+        if column.ticker:
+            groups.setdefault(column.ticker, []).append(replace(column, name=column.heading))
+    return {ticker: own + shared for ticker, own in groups.items()} or {"": shared}
+
+
+def _names_a_price(names: list[str]) -> bool:
+    """Among many tickers, a short one such as SON or NAV is no name for a price."""
+    lone = 4 * sum(role(name) is not None for name in names) < len(names)
+    return bool(with_role(names, *PRICE_ROLES)) and not (lone and all(map(is_bare_ticker, names)))
+
+
+def _is_blank(column: Column) -> bool:
+    return not column.unreadable and bool(np.isnan(column.values).all())
+
+
+def _is_flag(column: Column) -> bool:
+    """Whether a column only says if prices are adjusted."""
+    if column.heading.lower() != "adjusted":
+        return False
+    return bool((np.isin(column.values, (0, 1)) | np.isnan(column.values)).all())
+
+
+def _which_column(file: str, names: list[str]) -> OpenQuestion:
+    return OpenQuestion(
+        f"{file}: which column holds the prices? It has {shown(names)}. In params.yaml, set "
+        f"clean.price_column to one, such as {json.dumps(names[0], ensure_ascii=False)}, or to "
+        "a list if each is a series of its own."
+    )
+
+
+def _price_column(columns: list[Column], wanted: str | None, file: str) -> Column:
+    names = [column.name for column in columns]
+    if wanted:
+        return columns[names.index(named_column(names, wanted, "price_column", file))]
+    filled = [column for column in columns if not _is_blank(column) and not _is_flag(column)]
+    for kind in PRICE_ROLES:
+        if found := [column for column in filled if role(column.heading) == kind]:
+            if any(not np.array_equal(c.values, found[0].values, equal_nan=True) for c in found):
+                raise _which_column(file, [column.name for column in found])
+            return found[0]
+    # A ticker that the vendor could not find has only blanks, and is left out as empty.
+    if columns[0].ticker and (blank := _best(columns, *PRICE_ROLES)):
+        return blank
+    values = [column for column in columns if role(column.heading) != "volume"]
+    if len(values) != 1:
+        raise _which_column(file, names)
+    return values[0]
+
+
+def _best(columns: list[Column], *roles: str) -> Column | None:
+    headings = [column.heading for column in columns]
+    found = with_role(headings, *roles)
+    return columns[headings.index(found[0])] if found else None
+
+
+def _part(
+    rows: Rows,
+    ticker: str,
+    columns: list[Column],
+    wanted: str | None,
+    wide: bool,
+    settings: CleanSettings,
+    findings: Findings,
+) -> Part:
+    price = _price_column(columns, wanted, rows.file)
+    others = [column for column in columns if column is not price and not _is_blank(column)]
+    adjusted = role(price.heading) == "adjusted close"
+    bars, used = _bars(price, others, adjusted)
+    values = {"close": price.values, **bars}
+    for column in others:
+        if column not in used and "adjusted" not in str(role(column.heading)):
+            taken = column.name in values or column.name in ("series", "date")
+            values[f"{column.name} (file)" if taken else column.name] = column.values
+
+    keep = _in_range(rows.days, settings)
+    damaged = _damaged(price)
+    if wide:
+        # Before a ticker's first price and after its last, the blanks are only padding.
+        priced = damaged | ~np.isnan(price.values)
+        keep &= np.maximum.accumulate(priced) & np.maximum.accumulate(priced[::-1])[::-1]
+    unreadable = [rows.describe(price, row) for row in np.flatnonzero(damaged & keep).tolist()]
+    needed = keep & ~np.isnan(price.values)
+    for column in others:
+        bad = np.flatnonzero(_damaged(column) & needed).tolist()
+        cells = [rows.describe(column, row) for row in bad]
+        if column in used:
+            unreadable += cells
+        elif cells:
+            note = f"Read {counted(len(cells), 'cell')} of text under {column.name!r} as missing."
+            findings.note("text", note, len(cells), ticker or None, rows.days[bad])
+
+    series = rows.series
+    if series is None or wide:
+        series = pd.Categorical.from_codes(np.zeros(len(keep), int), pd.Index([ticker]))
+    table = pd.DataFrame(
+        {"series": series, "date": rows.days.astype("datetime64[us]")}
+        | {
+            name: np.where(np.isinf(v), np.nan, v) if np.isinf(v).any() else v
+            for name, v in values.items()
+        }
+        | {SECONDS: rows.seconds, ADJUSTED: adjusted, DAMAGED: damaged},
+        copy=False,
+    )
+    return Part(table if keep.all() else table[keep], price.name, unreadable)
+
+
+def _damaged(column: Column) -> np.ndarray:
+    damaged = np.isinf(column.values)
+    damaged[list(column.unreadable)] = True
+    return damaged
+
+
+def _in_range(days: np.ndarray, settings: CleanSettings) -> np.ndarray:
+    first, last = np.array(
+        [settings.start or "1000-01-01", settings.end or "9999-12-31"], days.dtype
+    )
+    return (days >= first) & (days <= last)
+
+
+def _bars(
+    price: Column, others: list[Column], adjusted: bool
+) -> tuple[dict[str, np.ndarray], list[Column]]:
+    """Open, high, low and volume on the basis of `price`, and the columns they come from."""
+    raw_close = _best(others, "close", "last", "price") if adjusted else None
+    factor = np.ones(1)
+    if raw_close is not None:
+        factor = price.values / np.where(raw_close.values > 0, raw_close.values, np.nan)
+        factor[~(factor > 0)] = np.nan
+    bars, used = {}, [raw_close] if raw_close else []
+    for name in BAR_ROLES:
+        raw, ready = _best(others, name), _best(others, f"adjusted {name}")
+        if adjusted and ready is not None:
+            bars[name] = ready.values
+        elif raw is not None:
+            # Volume moves against the price, which keeps the value traded.
+            bars[name] = raw.values / factor if name == "volume" else raw.values * factor
+        used += [column for column in (raw, ready) if column is not None]
+    if adjusted and raw_close is None and {"high", "low"} <= bars.keys():
+        outside = (price.values > 1.001 * bars["high"]) | (price.values < 0.999 * bars["low"])
+        if outside.mean() > 0.05:
+            # They are on another basis, and without a raw close nothing says which.
+            return {}, used
+    return bars, used

@@ -1,0 +1,30 @@
+"""The record of cleaning, in a few lines for the terminal."""
+
+from itertools import groupby
+from typing import Any
+
+from nextclose.datasets.cleaning.findings import counted, listed
+
+SHOWN = 3  # decisions of one kind; the record has them all
+
+
+def headline(record: dict[str, Any]) -> str:
+    series = f" in {record['series']} series" if record["series"] > 1 else ""
+    return (
+        f"{counted(record['rows'], record['rhythm'] + ' row')}{series} from {record['first']} to "
+        f"{record['last']}, values {record['lowest']:,.7g} to {record['highest']:,.7g}, "
+        f"read from {record['files'][0]['price_column']!r}"
+    )
+
+
+def decision_lines(decisions: list[dict[str, Any]], name_series: bool) -> list[str]:
+    lines = []
+    for _, group in groupby(decisions, key=lambda decision: decision["kind"]):
+        alike = list(group)
+        for decision in alike[:SHOWN]:
+            series = f"{decision['series']}: " if name_series and decision["series"] else ""
+            dates = f" ({listed(decision['dates'], 3)})" if decision["dates"] else ""
+            lines.append(f"  {series}{decision['note'].rstrip('.')}{dates}.")
+        if len(alike) > SHOWN:
+            lines.append(f"  The like in {len(alike) - SHOWN} more; see metrics/cleaning.json.")
+    return lines

@@ -1,0 +1,151 @@
+"""Any supported file as a sheet: named columns of cells that are still uninterpreted."""
+
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+
+from nextclose.core.errors import StudyError
+from nextclose.datasets.formats.delimited import Cells, misfit, no_table, read_delimited
+from nextclose.datasets.formats.headers import HEAD, Row, find_header
+from nextclose.datasets.formats.names import PRICE_ROLES, with_role
+from nextclose.datasets.formats.numbers import sample, spell
+from nextclose.datasets.formats.spellings import is_date
+from nextclose.datasets.formats.unpacking import OLD_EXCEL, PARQUET, ZIP, check_size, unpack
+from nextclose.datasets.settings import OpenQuestion
+
+# A file of digits has too few words to tell more encodings apart: with Shift JIS or the Cyrillic
+# code page among them, Western pound and euro signs are taken for letters. UTF-16 needs its
+# byte-order mark, or ASCII that starts with much punctuation would pass for it.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950"]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: str
+    names: Row
+    columns: list[pa.Array]  # text; from Parquet also float64, dates and timestamps
+    lines: np.ndarray  # each row's line in the file, from 1
+    tickers: Row = field(default_factory=list)  # over each column, if the header has them
+    separator: str | None = None
+
+
+def read_sheet(path: Path, sheet: str | None = None) -> Sheet:
+    """The table in a text file, a Parquet file or a workbook, whose `sheet` is preferred."""
+    content = unpack(path)
+    if content.startswith(PARQUET):
+        return _from_parquet(content, path.name)
+    if content.startswith((ZIP, OLD_EXCEL)):
+        return _from_workbook(content, path.name, sheet)
+    # Judged on more than its first word, a table's punctuation makes sound UTF-8 look garbled.
+    content = str(
+        from_bytes(content, steps=1, chunk_size=12, cp_isolation=ENCODINGS).best() or ""
+    ).encode()
+    return _sheet(path.name, read_delimited(content, path.name))
+
+
+def _sheet(file: str, cells: Cells) -> Sheet:
+    names, columns = list(cells.header.names), cells.columns
+    lines = cells.header.start + 1 + np.arange(len(columns[0]))
+    check_size(file, rows=len(lines))
+    surplus = [i for i in range(len(names), len(columns)) if names and sample(columns[i])]
+    if surplus:
+        # R names no column of row numbers. Any other surplus is numbers split at their commas.
+        numbered = not is_date(columns[0][0].as_py()) and len(columns[0].unique()) == len(lines)
+        if surplus[-1] > len(names) or not numbered:
+            line = lines[pc.index(pc.not_equal(columns[surplus[-1]], ""), True).as_py()]
+            raise misfit(file, line, surplus[-1] + 1, len(names))
+        names.insert(0, "")
+    names, tickers = (
+        (row + [""] * len(columns))[: len(columns)] for row in (names, cells.header.tickers)
+    )
+    return Sheet(file, names, columns, lines, tickers, cells.separator)
+
+
+def _from_workbook(content: bytes, file: str, wanted: str | None) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for name in ([wanted] if wanted in book.sheet_names else book.sheet_names)
+        }
+    except CalamineError as error:
+        raise StudyError(f"{file} cannot be read as a workbook ({error}). Save it again.") from None
+    headers = {
+        name: find_header([_texts(row) for row in rows[:HEAD]]) for name, rows in sheets.items()
+    }
+    tables = {name: header for name, header in headers.items() if header}
+    if not tables:
+        # A CSV file opened with the wrong separator has each whole line in its first cell.
+        rows = max(sheets.values(), key=len, default=[])
+        text = "".join(",".join(_texts(row)).rstrip(",") + "\n" for row in rows)
+        return _sheet(file, read_delimited(text.encode(), file))
+    priced = [name for name, header in tables.items() if with_role(header.names, *PRICE_ROLES)]
+    name, *others = priced or tables
+    if others or (wanted not in (None, name) and len(tables) > 1):
+        raise OpenQuestion(
+            f"{file} has a table on each of the sheets {', '.join(map(repr, tables))}. "
+            "In params.yaml, set clean.sheet to one of them."
+        )
+    body = sheets[name][tables[name].start :]
+    columns = [pa.array(_texts(cells), pa.string()) for cells in zip(*body, strict=True)]
+    return _sheet(file, Cells(tables[name], columns))
+
+
+def _texts(cells: list | tuple) -> Row:
+    return [spell(cell) if isinstance(cell, float) else str(cell) for cell in cells]
+
+
+def _from_parquet(content: bytes, file: str) -> Sheet:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        parquet = ParquetFile(pa.BufferReader(content))
+        about = parquet.metadata
+        stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        unpacked = max(stored, 8 * about.num_rows * about.num_columns)
+        check_size(file, rows=about.num_rows, size=unpacked)
+        table = parquet.read()
+    except (pa.ArrowException, OSError) as error:
+        raise StudyError(f"{file} cannot be read as Parquet ({error}). Save it again.") from None
+    if not table.num_rows:
+        raise no_table(file, "")
+    names, columns = [], []
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    kinds = {column.get("field_name"): column["numpy_type"] for column in described}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if (cells := _cells(column.combine_chunks(), kinds.get(name, ""))) is not None:
+            names.append(re.sub(r"^__index_level_\d+__$|^\('(.*)', ''\)$", r"\1", name))
+            columns.append(cells)
+    return Sheet(file, names, columns, 1 + np.arange(table.num_rows))
+
+
+def _cells(column: pa.Array, pandas_type: str) -> pa.Array | None:
+    """Dates as they are, numbers as float64, and the rest as text, if it has a spelling."""
+    if pandas_type.startswith("period["):
+        import pandas as pd
+
+        # Periods are stored as counts since 1970, which would pass for spreadsheet serials.
+        counts = column.cast(pa.int64()).fill_null(np.iinfo(np.int64).min)  # pandas' NaT
+        periods = pd.PeriodIndex.from_ordinals(counts.to_numpy(), freq=pandas_type[7:-1])
+        return pa.array(periods.to_timestamp().to_numpy())
+    kind = column.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return column
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return column.cast(pa.float64(), safe=False)
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:
+        return None

@@ -1,0 +1,130 @@
+"""Chronological training, validation and test splits, on one calendar for all series."""
+
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from nextclose.core.errors import StudyError
+from nextclose.core.periods import SPLITS
+from nextclose.core.settings import IsoDate, Settings
+from nextclose.core.tables import read_table, write_table
+
+# One of many series needs this many rows, or half of the split's dates if that is fewer.
+ENOUGH_ROWS = {"train": 250, "validation": 60}
+
+Boundary = Annotated[float, Field(gt=0, lt=1)] | IsoDate
+
+
+class SplitSettings(Settings):
+    """Each split's end: its last date, or a share of all dates."""
+
+    train_end: Boundary = 0.70
+    validation_end: Boundary | None = 0.85
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Three tables of `series, date, close, ...`, each sorted by series and date."""
+
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    left_out: dict[str, str] = field(default_factory=dict)  # series: why
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in SPLITS}
+
+    def history(self) -> pd.DataFrame:
+        """All rows, sorted by series and date."""
+        rows = pd.concat(self.tables().values())
+        return rows.sort_values("series", kind="stable", ignore_index=True)
+
+    def without_test(self) -> Self:
+        return replace(self, test=self.test.iloc[:0])
+
+    def summary(self) -> dict[str, Any]:
+        """Each split's first date, last date and number of dates, and the series in them."""
+        left_out = [{"series": name, "reason": why} for name, why in self.left_out.items()]
+        spans = {name: _span(table["date"]) for name, table in self.tables().items()}
+        return spans | {"series": self.train["series"].nunique(), "left_out": left_out}
+
+    def save(self, folder: str | Path) -> None:
+        for name, table in self.tables().items():
+            write_table(Path(folder, f"{name}.parquet"), table)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        train, validation, test = (read_table(Path(folder, f"{name}.parquet")) for name in SPLITS)
+        return cls(train, validation, test)
+
+
+def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Timestamp | None]:
+    """The last training date and the last validation date among `dates`, which may repeat."""
+    calendar = pd.DatetimeIndex(pd.unique(pd.Series(dates))).sort_values()
+    span = f"The data has {len(calendar)} dates, {calendar[0]:%Y-%m-%d} to {calendar[-1]:%Y-%m-%d}"
+
+    def refuse(key: str, problem: str, remedy: str) -> StudyError:
+        return StudyError(
+            f"params.yaml: split.{key} is {getattr(settings, key)}, which leaves {problem}. "
+            f"{span}. Move it {remedy}, or use more data."
+        )
+
+    train = _dates_through(calendar, settings.train_end)
+    if train < 3:
+        raise refuse("train_end", f"{train} training dates", "later")
+    if train == len(calendar):
+        raise refuse("train_end", "no later dates", "earlier")
+    if settings.validation_end is None:
+        return calendar[train - 1], None
+    validation = _dates_through(calendar, settings.validation_end)
+    if validation <= train:
+        raise refuse("validation_end", "no validation dates", "further past split.train_end")
+    if validation == len(calendar):
+        raise refuse("validation_end", "no test dates", "earlier")
+    return calendar[train - 1], calendar[validation - 1]
+
+
+def split_rows(
+    rows: pd.DataFrame, train_end: pd.Timestamp, validation_end: pd.Timestamp | None
+) -> Splits:
+    """Cut `rows` at the two dates. Which series take part is decided before the test period."""
+    position = np.where(
+        rows["date"] <= train_end, 0, np.where(rows["date"] <= (validation_end or train_end), 1, 2)
+    )
+    left_out: dict[str, str] = {}
+    names = rows["series"].unique()
+    for index, (split, enough) in enumerate(ENOUGH_ROWS.items()):
+        part = rows.loc[position == index, ["series", "date"]]
+        needed = min(enough, (part["date"].nunique() + 1) // 2)
+        counts = part["series"].value_counts().reindex(names, fill_value=0)
+        for name, count in counts[counts < needed].items():
+            left_out.setdefault(name, f"{count} rows in the {split} split, and {needed} are needed")
+    kept = ~rows["series"].isin(list(left_out)).to_numpy()
+    train, validation, test = (
+        rows[kept & (position == index)].reset_index(drop=True) for index in range(3)
+    )
+    if test.empty:
+        raise StudyError(
+            "params.yaml: split leaves no series with both test rows and enough earlier ones. "
+            "Move split.train_end and split.validation_end, or narrow the dates with clean.start."
+        )
+    return Splits(train, validation, test, dict(sorted(left_out.items())))
+
+
+def _dates_through(calendar: pd.DatetimeIndex, end: float | str) -> int:
+    if isinstance(end, str):
+        return int(calendar.searchsorted(pd.Timestamp(end), side="right"))
+    # As a fraction, since 0.7 * 90 is 62.99999999999999 in floating point.
+    return int(Fraction(str(end)) * len(calendar))
+
+
+def _span(dates: pd.Series) -> dict[str, Any]:
+    if dates.empty:
+        return {"first": None, "last": None, "dates": 0}
+    first, last = (f"{date:%Y-%m-%d}" for date in (dates.min(), dates.max()))
+    return {"first": first, "last": last, "dates": dates.nunique()}

@@ -1,0 +1,94 @@
+"""Which of a study's files go into its bundle."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from nextclose.core.errors import StudyError
+from nextclose.core.files import output_path, write_text
+from nextclose.datasets.fetch.snapshot import find_covariates, find_prices
+from nextclose.datasets.fetch.sources import INPUT, SAMPLE, files_of
+from nextclose.datasets.settings import DataSettings
+from nextclose.project.bundling.checks import input_paths
+from nextclose.project.checking.scratch import DVC_CONFIG
+
+PIPELINE = [
+    ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "LICENSE", "Makefile",
+    "data/input/.gitkeep", "dvc.lock", "dvc.yaml", "ledger.json", "nextclose", "params.yaml",
+    "requirements.txt", "stages",
+]  # fmt: skip
+RESULTS = ["metrics", "plots", "report.html"]
+NOTES = "notes"
+LITTER = {"__pycache__", ".ipynb_checkpoints", ".DS_Store", "Thumbs.db"}
+# It lists the close of every date, which makes it one more copy of the cleaned data.
+WHOLE_HISTORY = "metrics/predictions.csv"
+SHOWING_PRICES = [
+    "metrics/test_predictions.csv", "metrics/next.csv", "metrics/cleaning.json",
+    "metrics/details/", "plots/", "report.html",
+]  # fmt: skip
+
+Files = dict[str, Path]  # by name in the bundle
+
+
+def study_files(root: Path, data: DataSettings, with_data: bool) -> Files:
+    ours = walk(root, PIPELINE + RESULTS)
+    files = {name: path for name, path in ours.items() if LITTER.isdisjoint(name.split("/"))}
+    if with_data:
+        # The sample has no file under data/input, so its snapshot stands for it.
+        snapshots = ["data/clean", *(["data/raw"] if data.source == SAMPLE else [])]
+        files |= input_files(root, data) | walk(root, snapshots)
+    else:
+        del files[WHOLE_HISTORY]
+    return files | walk(root, [NOTES])
+
+
+def input_files(root: Path, data: DataSettings) -> Files:
+    """The very bytes that the study ran on, each under its place in data/input.
+
+    That folder itself may also hold earlier files, and may lack one that `fetch` downloaded.
+    """
+    snapshots = [find_prices(root / "data/raw"), *find_covariates(root / "data/raw")]
+    return {
+        (place / file.name if snapshot.is_dir() else place).as_posix(): file
+        for (place, source), snapshot in zip(input_paths(data), snapshots, strict=True)
+        if source.source != SAMPLE
+        for file in files_of(snapshot)
+    }
+
+
+def walk(root: Path, names: Iterable[str]) -> Files:
+    """The files among `names`, and those inside them. A link counts as what it points to."""
+
+    def unreadable(error: OSError) -> None:
+        raise error
+
+    found = []
+    for path in (root / name for name in names):
+        if path.is_dir():
+            for folder, _, files in os.walk(path, onerror=unreadable, followlinks=True):
+                found += [Path(folder, file) for file in files]
+        elif path.exists():
+            found.append(path)
+    return {path.relative_to(root).as_posix(): path for path in found}
+
+
+def copy_files(files: Files, target: Path) -> None:
+    for name, path in files.items():
+        if not path.is_file():
+            raise StudyError(f"{name} is a broken link or not a plain file. Mend or remove it.")
+        shutil.copyfile(path, output_path(target / name))
+
+
+def make_runnable(folder: Path, root: Path, data: DataSettings) -> None:
+    """Let `dvc repro` run in `folder` without Git, with a place ready for each data file.
+
+    The study's own .dvc/config stays behind, since it may name a remote on this machine. So does
+    data/input.dvc, which points into a cache that the reader does not have.
+    """
+    write_text(folder / ".dvc/config", DVC_CONFIG)
+    # Without Git's list of ignored folders, DVC would search an environment for pipelines.
+    ignored = (root / ".dvcignore").read_text(encoding="utf-8").splitlines()
+    write_text(folder / ".dvcignore", "\n".join(dict.fromkeys([*ignored, "/.venv*/"])) + "\n")
+    for place in {Path(INPUT), *(Path(name).parent for name in input_files(root, data))}:
+        (folder / place).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,119 @@
+"""Newer rows added to a study's data in memory, once they are known to continue it."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from nextclose.core.errors import StudyError
+from nextclose.core.settings import parse
+from nextclose.datasets.cleaning.covariates import read_covariate
+from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.columns import COVARIATE, MARKET_COLUMNS, label
+from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_covariates
+from nextclose.datasets.settings import CleanSettings, DataSettings
+from nextclose.datasets.splits import Splits, split_rows
+from nextclose.inputs.recipes import FittedInput
+
+Data: TypeAlias = pd.DataFrame | str | Path
+
+# Two downloads of one history differ by rounding; a dividend rescales it by more than this.
+SAME_PRICE = 1e-4
+
+
+def extend(
+    root: Path,
+    params: dict[str, Any],
+    known: pd.DataFrame,
+    tested: Splits,
+    prices: Data,
+    covariates: dict[str, Data],
+) -> Splits:
+    """The `tested` splits of the `known` prices, with the newer rows at the end of the test."""
+    names = list(known["series"].unique())
+    files = load_covariates(root / "data/clean")
+    for name in covariates.keys() - dict(files).keys():
+        own = ", ".join(dict(files)) or "none"
+        raise StudyError(f"The study has no covariate file called {name!r}. It has: {own}.")
+
+    clean = parse(CleanSettings, params["clean"], "clean").model_copy(update={"end": None})
+    data = parse(DataSettings, params["data"], "data")
+    ticker = names[0] if len(names) == 1 else None
+    with tempfile.TemporaryDirectory() as folder:
+
+        def as_file(given: Data) -> tuple[Path, CleanSettings]:
+            """A table is checked by the same reader as a file, but has the clean column names."""
+            if not isinstance(given, pd.DataFrame):
+                if not Path(given).exists():
+                    raise StudyError(f"{given} does not exist. Pass a file, a folder or a table.")
+                return Path(given), clean
+            path = Path(folder, "table.parquet")
+            (given.reset_index() if given.index.dtype.kind == "M" else given).to_parquet(
+                path, index=False
+            )
+            return path, CleanSettings(real_moves=clean.real_moves)
+
+        newer = read_prices(
+            *as_file(prices), kind=data.kind, basis=data.basis, ticker=ticker
+        ).prices
+        for number, (name, table) in enumerate(files):
+            if name in covariates:
+                more, _ = read_covariate(*as_file(covariates[name]), names)
+                files[number] = (name, _append(table, more))
+
+    _require_same_history(known, newer)
+    train_end = tested.train["date"].max()
+    joining = parse(CovariateSettings, params["covariates"], "covariates")
+    rows, _ = join_covariates(_append(known, newer), files, joining, train_end, data.kind)
+    validation_end = tested.validation["date"].max() if len(tested.validation) else None
+    return split_rows(rows, train_end, validation_end)
+
+
+def _append(known: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:
+    """`known`, and the rows of `newer` that come after its last date in each series."""
+    keys = ["series", "date"] if "series" in known else ["date"]
+    if len(keys) == 1:
+        ends = known["date"].max()
+    elif "series" in newer:
+        ends = known.groupby("series")["date"].max().reindex(newer["series"]).to_numpy()
+    else:
+        raise StudyError("That covariate file has a row per series. Give it a series column.")
+    later = newer[newer["date"] > ends].reindex(columns=known.columns)
+    return pd.concat([known, later]).sort_values(keys, ignore_index=True)
+
+
+def _require_same_history(known: pd.DataFrame, newer: pd.DataFrame) -> None:
+    """A gap or a rescaled history would reach the models as one huge move."""
+    last = known.groupby("series").tail(1).set_index("series")
+    for series, rows in newer.groupby("series"):
+        if series not in last.index:
+            raise StudyError(f"The study has no series called {series!r}. Leave its prices out.")
+        date, close = last.loc[series, ["date", "close"]]
+        again = rows.loc[rows["date"] == date, "close"]
+        if again.empty:
+            raise StudyError(
+                f"The newer prices of {series} lack {date:%Y-%m-%d}, the study's last date. "
+                "Include it, to show that no row is missing and nothing was rescaled."
+            )
+        if not np.isclose(again.iloc[0], close, rtol=SAME_PRICE, atol=0):
+            raise StudyError(
+                f"{series} closed at {close:g} on {date:%Y-%m-%d} in the study, but at "
+                f"{again.iloc[0]:g} in the newer prices. If a dividend or split rescaled them, "
+                "run `nextclose use` on the new file, then `dvc repro`."
+            )
+
+
+def require_columns(fitted: FittedInput, tested: Splits, extended: Splits) -> None:
+    """A model takes a missing value for the training mean, and would forecast without a word."""
+    before, after = (s.history().groupby("series").tail(1) for s in (tested, extended))
+    indicators_read = MARKET_COLUMNS if fitted.settings.features else ()
+    for column in (*fitted.forms, *(name for name in indicators_read if name in before)):
+        lost = after[after[column].isna().to_numpy() & before[column].notna().to_numpy()]
+        if len(lost):
+            where = "covariates" if column.startswith(COVARIATE) else "prices"
+            raise StudyError(
+                f"The input {fitted.name} needs {label(column)!r}, which has no recent value on "
+                f"{lost['date'].iloc[0]:%Y-%m-%d}. Pass newer values of it in {where}."
+            )

@@ -1,0 +1,71 @@
+"""A new study's params: the defaults, with a preset laid over them."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.comments import CommentedMap
+
+from nextclose.core.errors import StudyError
+from nextclose.project import params_file
+
+FOLDER = Path(__file__).parent.parent / "presets"
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    names = sorted(file.stem for file in FOLDER.glob("*.yaml"))
+    if name not in names:
+        raise StudyError(f"There is no preset called {name!r}. Use one of {', '.join(names)}.")
+    return dict(params_file.load((FOLDER / f"{name}.yaml").read_text(encoding="utf-8")))
+
+
+def apply_preset(params: CommentedMap, preset: dict[str, Any]) -> None:
+    """The preset's inputs and models replace the default ones; other sections merge by key.
+
+    Each block starts from a default one, so that every key stays spelled out and commented.
+    """
+    by_kind = {block["kind"]: block for block in params["models"].values()}
+    by_kind[None] = next(iter(params["inputs"].values()))  # an input has no kind
+    for section, value in preset.items():
+        if section in ("inputs", "models"):
+            for name in list(params[section]):
+                del params[section][name]
+            for name, block in value.items():
+                default = by_kind.get(block.get("kind"), CommentedMap())
+                params[section][name] = params_file.duplicate(default, block)
+        elif isinstance(value, dict):
+            params_file.update(params[section], value)
+        else:
+            params[section] = value
+
+
+def forecast_changes(params: CommentedMap) -> list[str]:
+    """A quantity may be zero or negative, so log returns give way to differences."""
+    changed = [
+        name for name, block in params["inputs"].items() if block.get("target") == "log_return"
+    ]
+    for name in changed:
+        params["inputs"][name]["target"] = "difference"
+    return changed
+
+
+def uses_covariates(params: CommentedMap) -> bool:
+    return any(block.get("covariates") for block in params["inputs"].values())
+
+
+def add_covariate_twins(params: CommentedMap) -> list[str]:
+    """Give each model a twin that also sees the covariates, and return the twins' names.
+
+    A twin differs in nothing else, so comparing the two says whether the covariates help.
+    """
+    inputs, models = params["inputs"], params["models"]
+    for name in list(inputs):
+        inputs[f"{name}_covariates"] = params_file.duplicate(inputs[name], {"covariates": ["*"]})
+    twins = {
+        f"{name}_covariates": params_file.duplicate(
+            block, {"input": f"{block['input']}_covariates"}
+        )
+        for name, block in models.items()
+    }
+    for name, block in twins.items():
+        models[name] = block
+    return list(twins)

@@ -1,0 +1,54 @@
+"""What `init` or `use` was asked for: sources, and values for the `data` and `clean` params."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from nextclose.core.errors import StudyError
+from nextclose.core.settings import parse
+from nextclose.datasets.fetch.sources import YAHOO, tickers_of
+from nextclose.datasets.settings import CleanSettings, DataSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str | None = None
+    covariates: list[str] = field(default_factory=list)
+    sha256: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    clean: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, sources: list[str] | None, covariates: list[str] | None, options: Mapping[str, Any]
+    ) -> Self:
+        """From the command line's `options`, which are named after their params."""
+        given = {key: value for key, value in options.items() if value}
+        data = {
+            k: str(v)
+            for k, v in given.items()
+            if k in DataSettings.model_fields.keys() - {"source"}
+        }
+        clean: dict[str, Any] = {
+            k: str(v) for k, v in given.items() if k in CleanSettings.model_fields
+        }
+        if columns := given.get("price_column"):
+            clean["price_column"] = list(columns) if len(columns) > 1 else columns[0]
+        try:
+            parse(DataSettings, {"source": "", **data}, "data")
+            parse(CleanSettings, clean, "clean")
+        except StudyError as error:
+            raise StudyError(str(error).replace("params.yaml: ", "The option for ")) from None
+        sha256 = data.pop("sha256", "").lower() or None
+        return cls(_one_source(sources or []), covariates or [], sha256, data, clean)
+
+
+def _one_source(sources: list[str]) -> str | None:
+    if sources and all(source.startswith(YAHOO) for source in sources):
+        return YAHOO + ",".join(tickers_of(" ".join(sources)))
+    if len(sources) > 1:
+        raise StudyError(
+            f"{len(sources)} sources were given. Put several files in a folder and name that; "
+            "write several tickers as yahoo:SPY,QQQ; put a path with spaces in quotes."
+        )
+    return sources[0] if sources else None

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+FEATURES = "nextclose/inputs/features.py"
+
+
+def test_an_honest_study_passes_and_is_left_untouched(study):
+    def snapshot():
+        return {path: path.read_bytes() for path in study.root.rglob("*") if path.is_file()}
+
+    study.append("dvc.yaml", "  mine:\n    cmd: python -m json.tool metrics/verdicts.json\n")
+    study.append("dvc.yaml", "    deps: [metrics/verdicts.json]\n")
+    before = snapshot()
+    output = study.nextclose("audit", PYTHONDONTWRITEBYTECODE="1")
+    assert output.count("ok  Cut") == 4
+    assert "really published" in output
+    assert snapshot() == before
+
+
+def with_feature(study, expression):
+    study.append(FEATURES, f"\n\n@feature\ndef mine(rows):\n    return {expression}\n")
+    study.set({"inputs.returns.features": ["mine"]})
+
+
+def scaler_fitted_on_validation_rows_too(study):
+    both = 'Splits.load("data/split").without_test().history()'
+    study.edit("stages/fit_scaler.py", 'read_table("data/split/train.parquet")', both)
+    study.edit(
+        "stages/fit_scaler.py",
+        "from stages",
+        "from nextclose.datasets.splits import Splits\nfrom stages",
+    )
+
+
+def centred_moving_average(study):
+    with_feature(study, "rows['close'].rolling(5, center=True).mean()")
+
+
+def warm_up_filled_backward(study):
+    with_feature(study, "rows['close'].rolling(20).mean().bfill()")
+
+
+def fridays_filled_backward(study):
+    with_feature(study, "rows['close'].where(rows['date'].dt.day_of_week == 4).bfill()")
+
+
+def window_shifted_by_one(study):
+    shifted = "rows=np.roll(self.values, -1, axis=0),"
+    study.edit("nextclose/preparing/rows.py", "rows=self.values,", shifted)
+
+
+def choice_made_on_test_scores(study):
+    study.set({"models.ridge.lookbacks": [2, 5]})
+    peek = """
+        from nextclose.core.parallel.engine import Engine
+        from nextclose.fitting.forecasting import forecast_model
+        from nextclose.fitting.training import Trained
+        from nextclose.models.contract import parse_model
+        from nextclose.preparing.rows import Rows
+        rows = Rows.load(f"data/windows/{name}/all.npz")
+        trained = Trained.load(f"models/trained/{name}")
+        settings = parse_model(name, raw_param("models")[name])
+        rest = (rows, None, None, Engine())
+        made = [forecast_model(name, settings, trained, c, *rest) for c in table.index]
+        errors = [((f.by_seed[0, -51:-1, 0] - rows.closes[-50:]) ** 2).mean() for f in made]
+        table["chosen"] = [error == min(errors) for error in errors]
+        best = """
+    study.edit("stages/validate_lookback.py", "\n        best = ", peek)
+
+
+def refit_that_sees_its_own_block(study):
+    study.set({"models.ridge.refit_every": 50})
+    peeking = "recipe, data.history(), kind=None"
+    study.edit("nextclose/fitting/refits.py", "recipe, data.train, kind=None", peeking)
+
+
+@pytest.mark.parametrize(
+    ("plant", "stage"),
+    [
+        (centred_moving_average, "window@ridge"),
+        *(
+            pytest.param(*leak, marks=pytest.mark.slow)
+            for leak in [
+                (scaler_fitted_on_validation_rows_too, "fit_scaler@returns"),
+                (warm_up_filled_backward, "window@ridge"),
+                (fridays_filled_backward, "window@ridge"),
+                (window_shifted_by_one, "window@ridge"),
+                (choice_made_on_test_scores, "validate_lookback"),
+                (refit_that_sees_its_own_block, "predict@ridge"),
+            ]
+        ),
+    ],
+)
+def test_a_planted_leak_is_caught_at_its_stage(study, plant, stage):
+    plant(study)
+    assert f"Look-ahead in stage {stage}." in study.nextclose("audit", fails=True)
+
+
+@pytest.fixture
+def covariate(prices, tmp_path):
+    """A daily table with a daily column, a monthly one and one that starts late."""
+    dates, random = prices()["date"], np.random.default_rng(1)
+    monthly = random.normal(size=13 * 12)[dates.dt.month + 12 * (dates.dt.year - 2015)]
+    table = pd.DataFrame({"date": dates, "daily": random.normal(size=400), "monthly": monthly})
+    table.assign(late=table["daily"][100:] ** 2).to_csv(tmp_path / "macro.csv", index=False)
+    return tmp_path / "macro.csv"
+
+
+@pytest.mark.slow
+def test_a_covariate_filled_backward_is_caught(new_study, covariate):
+    study = new_study(None, "--covariate", covariate)
+    study.set({"inputs.returns.covariates": ["*"]})
+    study.edit("nextclose/datasets/covariates.py", '= joined["value"]', '= joined["value"].bfill()')
+    assert "Look-ahead in stage split." in study.nextclose("audit", fails=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "preset", ["daily", "coursework", "monthly", "ohlcv", "covariates", "demand"]
+)
+def test_every_preset_passes(new_study, covariate, preset):
+    options = ["--covariate", covariate] if preset == "covariates" else []
+    study = new_study(None, "--preset", preset, *options, models=None)
+    assert "No look-ahead found" in study.nextclose("audit")
+
+
+@pytest.mark.slow
+def test_many_series_with_horizons_pooling_refits_and_search_pass(new_study, prices, blocks):
+    ridge = blocks["ridge"] | {"pooled": True, "refit_every": 20, "search": {"alpha": [1, 100]}}
+    study = new_study(prices(series=["A", "B"])[30:-20], models={"ridge": ridge})
+    assert "No look-ahead found" in study.set({"horizon": 3}).nextclose("audit")
