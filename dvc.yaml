@@ -219,7 +219,11 @@ stages:
       - stages/ledger.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets
+      - nextclose/datasets/columns.py
+      - nextclose/datasets/covariates.py
+      - nextclose/datasets/look_ahead.py
+      - nextclose/datasets/rhythms.py
+      - nextclose/datasets/splits.py
       - nextclose/inputs
       - nextclose/preparing
       - nextclose/neural

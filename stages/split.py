@@ -1,12 +1,16 @@
 """Fix the split boundaries, and write each split's rows, with covariates, to a file of its own."""
 
-from typing import Any
-
 from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import write_json
 from nextclose.core.periods import SPLITS
-from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_clean
+from nextclose.datasets.covariates import (
+    CovariateSettings,
+    JoinedColumn,
+    join_covariates,
+    load_clean,
+    save_joined,
+)
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 
 NAMED = 8
@@ -22,7 +26,7 @@ def main() -> None:
     summary = splits.summary()
     splits.save("data/split")
     write_json("metrics/split.json", summary)
-    write_json("metrics/covariates.json", joined)
+    save_joined("metrics/covariates.json", joined)
 
     for name in SPLITS:
         span = "{first} to {last}  {dates:>7,} dates" if summary[name]["dates"] else "none"
@@ -31,15 +35,16 @@ def main() -> None:
         print(f"Left out {name}: {why}.")
     if len(splits.left_out) > NAMED:
         print(f"... and {len(splits.left_out) - NAMED} more, listed in metrics/split.json.")
-    _show_delays([entry for entry in joined if entry["delay_from"] == "default"])
+    _show_delays([column for column in joined if column.delay_from == "default"])
 
 
-def _show_delays(assumed: list[dict[str, Any]]) -> None:
+def _show_delays(assumed: list[JoinedColumn]) -> None:
     """Say which publication delays were assumed, since the files cannot tell."""
     names: dict[tuple[int, str], list[str]] = {}
-    for entry in assumed:
-        if entry["file"] or entry["delay_days"]:
-            names.setdefault((entry["delay_days"], entry["rhythm"]), []).append(entry["name"])
+    for column in assumed:
+        if column.file or column.delay_days:
+            rhythm = "daily, after this market's close" if column.closes_later else column.rhythm
+            names.setdefault((column.delay_days, rhythm), []).append(column.name)
     for (days, rhythm), own in sorted(names.items()):
         known = {0: "at the close of their date", 1: "a day later"}.get(days, f"{days} days later")
         more = f" and {len(own) - NAMED} more" if len(own) > NAMED else ""

@@ -1,4 +1,4 @@
-"""The columns that an input takes from the data: which ones, in what form, and are they safe."""
+"""The columns that an input takes from the data: which ones, and in what form."""
 
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -14,9 +14,9 @@ COVARIATE = "covariate:"  # starts the name of a column that came from a covaria
 
 Form = Literal["level", "difference", "relative_change"]
 
-# A column wanders, and is better given as its changes, above this lag-one autocorrelation.
-WANDERING = 0.5
-ROWS_TO_JUDGE = 30
+# Above this lag-one autocorrelation a column counts as trending, and is given as its changes.
+TRENDING = 0.5
+FEWEST_ROWS = 30
 
 
 def label(column: str) -> str:
@@ -64,8 +64,8 @@ def matching(pattern: str, labels: dict[str, str]) -> list[str]:
 def stationary_form(train: pd.DataFrame, column: str) -> Form:
     """The form in which `column` keeps a steady range, judged on training rows."""
     values = train[column]
-    memory = correlation(values, values.groupby(train["series"]).shift())
-    if column not in MARKET_COLUMNS and memory <= WANDERING:
+    autocorrelation = correlation(values, values.groupby(train["series"]).shift())
+    if column not in MARKET_COLUMNS and autocorrelation <= TRENDING:
         return "level"
     return "relative_change" if values.min() > 0 or column in MARKET_COLUMNS else "difference"
 
@@ -85,10 +85,10 @@ def relative_change(new: np.ndarray, old: np.ndarray) -> np.ndarray:
 
 
 def correlation(first: np.ndarray | pd.Series, second: np.ndarray | pd.Series) -> float:
-    """Pearson's correlation where both are known; 0 if there is too little to judge by."""
+    """Pearson's correlation where both are known; 0 if that is too few rows to tell."""
     a, b = np.asarray(first, float), np.asarray(second, float)
     known = np.isfinite(a) & np.isfinite(b)
-    if known.sum() < ROWS_TO_JUDGE:
+    if known.sum() < FEWEST_ROWS:
         return 0.0
     a, b = a[known] - a[known].mean(), b[known] - b[known].mean()
     spread = np.sqrt(np.sum(a * a) * np.sum(b * b))

@@ -8,14 +8,14 @@ daily one from a market that closes later than that of the prices.
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
 from nextclose.core.errors import StudyError
-from nextclose.core.files import read_json
+from nextclose.core.files import read_json, write_json
 from nextclose.core.settings import Settings
 from nextclose.core.tables import read_csv, read_table
 from nextclose.datasets.columns import COVARIATE, KEYS, MARKET_COLUMNS, matching
@@ -29,32 +29,42 @@ class CovariateSettings(Settings):
     max_age: NonNegativeInt | None = None
 
 
-class Rhythm(NamedTuple):
-    """All in calendar days."""
-
-    name: str
-    delay: int  # the period itself, plus the time that slow agencies take to publish
-    max_age: int
+Rhythm = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+# In calendar days. A delay is the period itself, plus the time that slow agencies take to publish.
+DELAY = {"daily": 0, "weekly": 14, "monthly": 75, "quarterly": 180, "yearly": 550}
+MAX_AGE = {"daily": 10, "weekly": 21, "monthly": 70, "quarterly": 190, "yearly": 740}
 
 
-DAILY = Rhythm("daily", 0, 10)
-LATE = Rhythm("daily, after this market's close", 1, DAILY.max_age)
-RHYTHMS = (
-    DAILY,
-    Rhythm("weekly", 14, 21),
-    Rhythm("monthly", 75, 70),
-    Rhythm("quarterly", 180, 190),
-    Rhythm("yearly", 550, 740),
-)
+class JoinedColumn(Settings):
+    """How one covariate was joined to the prices: an entry of metrics/covariates.json."""
+
+    name: str  # the label that params.yaml uses for it
+    file: str | None  # None for an extra column of the price file
+    rhythm: Rhythm
+    closes_later: bool  # it was found to come from a market that closes after ours
+    delay_days: int
+    delay_from: Literal["params", "default"]
+    max_age_days: int
+    shares_name: bool  # with another column, so its label starts with its file's name
+    first_known: str | None
+    starts_late: bool  # after the first price
+    stale_rows: int  # rows after its start on which it has no recent value
+
+
+def save_joined(path: str | Path, joined: list[JoinedColumn]) -> None:
+    write_json(path, [column.model_dump() for column in joined])
+
+
+def load_joined(path: str | Path) -> list[JoinedColumn]:
+    return [JoinedColumn.model_validate(entry) for entry in read_json(path)]
 
 
 def load_clean(folder: str | Path) -> tuple[pd.DataFrame, list[tuple[str, pd.DataFrame]]]:
     """The prices, and the named covariate tables, that `clean` wrote to `folder`."""
     prices = read_csv(Path(folder, "prices.csv"))
-    # Whole numbers read as integers, and a column's type must not depend on its test rows.
-    return prices.astype(dict.fromkeys(prices.columns.drop(list(KEYS)), float)), load_covariates(
-        folder
-    )
+    # Whole numbers are read as integers, but a column's type must not depend on its test rows.
+    floats = dict.fromkeys(prices.columns.drop(list(KEYS)), float)
+    return prices.astype(floats), load_covariates(folder)
 
 
 def load_covariates(folder: str | Path) -> list[tuple[str, pd.DataFrame]]:
@@ -70,7 +80,7 @@ def join_covariates(
     settings: CovariateSettings,
     train_end: pd.Timestamp,
     kind: str,
-) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+) -> tuple[pd.DataFrame, list[JoinedColumn]]:
     """`prices` with a column per covariate, and what was decided about each.
 
     `files` pairs a name with a table of `[series,] date, values...`. The price file's own extra
@@ -85,38 +95,45 @@ def join_covariates(
     by_series = prices.groupby("series").indices.values()
     training = [rows[in_training[rows]] for rows in by_series if in_training[rows].any()]
 
-    # A file's columns share a clock, so one that is late speaks for all. The price file's do not.
-    found, late_clocks = {}, set()
+    # Columns in one covariate file come from one market, so if one closes after ours, all are
+    # delayed by a day. Extra columns of the price file are judged one by one.
+    found, later_markets = {}, set()
     for label, (file, table, name) in zip(labels, sources, strict=True):
         values = _known_values(table, name)
         rhythm = _rhythm(values[values["date"] <= train_end])
-        max_age = rhythm.max_age if settings.max_age is None else settings.max_age
-        joined = _as_of(prices, values, delays.get(label, rhythm.delay), max_age)
+        max_age = MAX_AGE[rhythm] if settings.max_age is None else settings.max_age
+        joined = _as_of(prices, values, delays.get(label, DELAY[rhythm]), max_age)
         found[label] = rhythm, max_age, joined
-        in_doubt = kind == "price" and label not in delays and rhythm is DAILY
+        in_doubt = kind == "price" and label not in delays and rhythm == "daily"
         if in_doubt and set_after_the_close([(closes[rows], joined[rows]) for rows in training]):
-            late_clocks.add(file or (label,))
+            later_markets.add(file or (label,))
 
-    columns, report = {}, []
+    columns, report, dates = {}, [], prices["date"].to_numpy()
     for label, (file, table, name) in zip(labels, sources, strict=True):
         rhythm, max_age, joined = found[label]
-        if (file or (label,)) in late_clocks and label not in delays and rhythm is DAILY:
-            rhythm, joined = LATE, _as_of(prices, _known_values(table, name), LATE.delay, max_age)
+        later = (file or (label,)) in later_markets and label not in delays and rhythm == "daily"
+        if later:
+            joined = _as_of(prices, _known_values(table, name), 1, max_age)
         columns[COVARIATE + label if file else label] = joined
+        missing = np.isnan(joined)
+        first = None if missing.all() else dates[~missing].min()
         report.append(
-            {
-                "name": label,
-                "file": file or None,
-                "rhythm": rhythm.name,
-                "delay_days": delays.get(label, rhythm.delay),
-                "delay_from": "params" if label in delays else "default",
-                "max_age_days": max_age,
-                **_coverage(prices["date"].to_numpy(), joined, train_end, label != name),
-            }
+            JoinedColumn(
+                name=label,
+                file=file or None,
+                rhythm=rhythm,
+                closes_later=later,
+                delay_days=1 if later else delays.get(label, DELAY[rhythm]),
+                delay_from="params" if label in delays else "default",
+                max_age_days=max_age,
+                shares_name=label != name,
+                first_known=None if first is None else str(first.astype("datetime64[D]")),
+                starts_late=first is not None and bool(first > dates.min()),
+                stale_rows=0 if first is None else int(np.sum(missing & (dates > first))),
+            )
         )
-    return pd.concat(
-        [prices.drop(columns=own), pd.DataFrame(columns, prices.index)], axis=1
-    ), report
+    rows = pd.concat([prices.drop(columns=own), pd.DataFrame(columns, prices.index)], axis=1)
+    return rows, report
 
 
 def _labels(columns: list[tuple[str, str]]) -> list[str]:
@@ -157,7 +174,7 @@ def _rhythm(values: pd.DataFrame) -> Rhythm:
     gaps = np.diff(days[changes])[np.diff(series[changes]) == 0]
     # The lower quartile, because a monthly rate often repeats and so skips a change.
     gap = np.quantile(gaps, 0.25) if len(gaps) else np.inf
-    return next(rhythm for rhythm in RHYTHMS if gap <= LONGEST_STEP[rhythm.name])
+    return next(rhythm for rhythm in get_args(Rhythm) if gap <= LONGEST_STEP[rhythm])
 
 
 def _as_of(prices: pd.DataFrame, values: pd.DataFrame, delay: int, max_age: int) -> np.ndarray:
@@ -175,24 +192,3 @@ def _as_of(prices: pd.DataFrame, values: pd.DataFrame, delay: int, max_age: int)
     result = np.empty(len(prices))
     result[order] = joined["value"]
     return result
-
-
-def _coverage(
-    dates: np.ndarray, joined: np.ndarray, train_end: pd.Timestamp, renamed: bool
-) -> dict[str, Any]:
-    known = ~np.isnan(joined)
-    training = joined[known & (dates <= train_end)]
-    first = dates[known].min() if known.any() else None
-    notes = ["shares its name with another column"] if renamed else []
-    if len(training) == 0:
-        notes.append("has no value on training rows")
-    elif np.ptp(training) == 0:
-        notes.append("is constant on training rows")
-    if first is not None and first > dates.min():
-        notes.append("starts late")
-    if first is not None and (stale := np.sum(~known & (dates > first))):
-        notes.append(f"has no recent value on {stale} rows")
-    return {
-        "first_known": None if first is None else str(first.astype("datetime64[D]")),
-        "note": "; ".join(notes),
-    }

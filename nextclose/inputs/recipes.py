@@ -16,10 +16,11 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json, write_json
 from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
-from nextclose.datasets.columns import Form
+from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, Form
 from nextclose.datasets.look_ahead import refuse_look_ahead
 from nextclose.inputs.calendar import CalendarField, Spacing
 from nextclose.inputs.features import FEATURES
+from nextclose.inputs.sources import columns_read
 from nextclose.inputs.steps import Scaler, Step, StepSettings, fit_scaler, fit_step, unselected
 
 Target = Literal["log_return", "difference", "level"]
@@ -45,7 +46,7 @@ class InputSettings(Settings):
 
 
 class SeriesState(Settings):
-    """What one series' training rows taught. Lists follow `scaler.columns`, before scaling."""
+    """Statistics of one series' training rows, unscaled and in the order of `scaler.columns`."""
 
     scaler: Step
     mean: list[float]
@@ -62,12 +63,21 @@ class SeriesState(Settings):
         return self.scaler.apply(pd.DataFrame(filled, columns=self.scaler.columns))
 
 
+class Dropped(Settings):
+    """Why a feature can teach nothing on training rows."""
+
+    reason: Literal["empty", "constant", "duplicate"]
+    duplicate_of: str | None = None
+
+
 class FittedInput(Settings):
     name: str
     settings: InputSettings
     forms: dict[str, Form]  # of each column taken from the data
-    dropped: dict[str, str]  # feature: why
+    dropped: dict[str, Dropped]
     unselected: list[str]  # the features that the steps pass over
+    # The labels of the covariates and extra price-file columns that can reach a model.
+    reads: list[str]
     steps: list[Step]
     series: dict[str, SeriesState]
 
@@ -107,18 +117,23 @@ def fit_input(
     }
     groups = dict(iter(train.groupby("series")))
     tables = {series: _unscaled(name, settings, forms, rows) for series, rows in groups.items()}
-    dropped = _useless(pd.concat(tables.values()))
+    dropped = _uninformative(pd.concat(tables.values()))
     states = {
         series: _fit_series(settings.scaler, table.drop(columns=list(dropped)), groups[series])
         for series, table in tables.items()
     }
     steps = _fit_steps(settings, tables, states) if settings.steps else []
+    passed_over = unselected(next(iter(states.values())).scaler.columns, steps)
+    kept = [c for c in next(iter(tables.values())) if c not in dropped and c not in passed_over]
+    extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS)]
+    read = _sources(name, settings, forms, list(groups.values()), kept, extras)
     return FittedInput(
         name=name,
         settings=settings,
         forms=forms,
         dropped=dropped,
-        unselected=unselected(next(iter(states.values())).scaler.columns, steps),
+        unselected=passed_over,
+        reads=[data_columns.label(column) for column in read],
         steps=steps,
         series=states,
     )
@@ -150,6 +165,29 @@ def _unscaled(
     return pd.DataFrame(features)
 
 
+def _sources(
+    name: str,
+    settings: InputSettings,
+    forms: dict[str, Form],
+    series: list[pd.DataFrame],
+    features: list[str],
+    candidates: list[str],
+) -> list[str]:
+    """The data columns among `candidates` from which any of `features` is computed."""
+    if not candidates:
+        return []
+    # After the target's own past come the columns, and then each feature function's outputs.
+    names = iter(_unscaled(name, settings, forms, series[0]).columns[1:])
+    found = {column for column, own in zip(forms, names, strict=False) if own in features}
+    for feature in dict.fromkeys(settings.features):
+        width = pd.DataFrame(FEATURES[feature](series[0].reset_index(drop=True))).shape[1]
+        outputs = [place for place in range(width) if next(names) in features]
+        for rows in series if outputs else []:
+            unknown = [column for column in candidates if column not in found]
+            found.update(columns_read(FEATURES[feature], rows, outputs, unknown))
+    return [column for column in candidates if column in found]
+
+
 def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
     closes = rows["close"].to_numpy(float)
     if target == "level":
@@ -163,22 +201,19 @@ def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
     return np.diff(np.log(closes) if target == "log_return" else closes, prepend=np.nan)
 
 
-def _useless(train: pd.DataFrame) -> dict[str, str]:
-    """The added features that can teach nothing, each with the reason."""
-    dropped: dict[str, str] = {}
-    seen: dict[bytes, str] = {}
-    for position, name in enumerate(train.columns):
+def _uninformative(train: pd.DataFrame) -> dict[str, Dropped]:
+    """The features to drop. The target's own past, which is the first, always stays."""
+    dropped: dict[str, Dropped] = {}
+    seen = {train.iloc[:, 0].to_numpy().tobytes(): train.columns[0]}
+    for name in train.columns[1:]:
         values = train[name].to_numpy()
         known = values[~np.isnan(values)]
-        twin = seen.setdefault(values.tobytes(), name)
-        if position == 0:
-            continue
         if len(known) == 0:
-            dropped[name] = "no value on training rows"
+            dropped[name] = Dropped(reason="empty")
         elif np.ptp(known) == 0:
-            dropped[name] = "constant on training rows"
-        elif twin != name:
-            dropped[name] = f"the same as {twin} on training rows"
+            dropped[name] = Dropped(reason="constant")
+        elif (original := seen.setdefault(values.tobytes(), name)) != name:
+            dropped[name] = Dropped(reason="duplicate", duplicate_of=original)
     return dropped
 
 

@@ -11,7 +11,7 @@ from nextclose.project.checking import tolerance
 from nextclose.project.checking.scratch import (
     copy_study,
     differing_files,
-    last_words,
+    error_message,
     list_stages,
     run_in,
 )
@@ -54,7 +54,7 @@ def _run_forced(study: Path, variables: dict[str, str]) -> None:
     command = [sys.executable, "-m", "dvc", "repro", "--force", "--no-run-cache"]
     process = run_in(study, command, DVC_SITE_CACHE_DIR=f"{study}.index", **variables)
     if process.returncode:
-        raise StudyError(f"The study does not run from nothing: {last_words(process)}")
+        raise StudyError(f"The study does not run from nothing: {error_message(process)}")
 
 
 def _changed_metrics(root: Path, fresh: Path) -> list[str]:

@@ -8,7 +8,8 @@ from nextclose.datasets.columns import select
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.splits import split_rows
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.features import FEATURES
+from nextclose.inputs.recipes import Dropped, InputSettings, fit_input
 from nextclose.preparing.windowing import missing_in_test, outside_training_range
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.settings import EvaluateSettings
@@ -18,7 +19,7 @@ TRAIN_END = pd.Timestamp("2017-06-30")
 
 def join(prices, files, kind="price", **settings):
     rows, report = join_covariates(prices, files, CovariateSettings(**settings), TRAIN_END, kind)
-    return rows.set_index("date"), {entry["name"]: entry for entry in report}
+    return rows.set_index("date"), {entry.name: entry.model_dump() for entry in report}
 
 
 def stamped(frequency, name="x"):
@@ -70,7 +71,7 @@ def test_gaps_are_filled_forward_only_and_not_for_ever(prices):
     assert values[:"2015-05-29"].isna().all()
     assert (values["2016-02-01":"2016-02-11"] == 20160201).all()
     assert values["2016-02-12":"2016-03-31"].isna().all()
-    assert report["x"]["note"] == "starts late; has no recent value on 35 rows"
+    assert (report["x"]["starts_late"], report["x"]["stale_rows"]) == (True, 35)
 
 
 def test_shared_names_are_told_apart_and_repeats_dropped(prices):
@@ -79,9 +80,27 @@ def test_shared_names_are_told_apart_and_repeats_dropped(prices):
     assert list(report) == ["a.x", "a.Close", "flat", "b.x"]
     fitted = fit_input("i", InputSettings(covariates=["x", "flat"]), rows.reset_index())
     assert fitted.dropped == {
-        "b.x": "the same as a.x on training rows",
-        "flat": "constant on training rows",
+        "b.x": Dropped(reason="duplicate", duplicate_of="a.x"),
+        "flat": Dropped(reason="constant"),
     }
+    assert fitted.reads == ["a.x"]
+
+
+@pytest.mark.parametrize(
+    ("function", "reads"),
+    [
+        (lambda rows: rows["covariate:c7"].diff() * rows.own, ["own", "c7"]),
+        (lambda rows: rows.filter(like="c1").mean(axis=1), ["c1", "c10", "c11"]),
+        (lambda rows: rows["covariate:c7"] * 0, []),
+        (lambda rows: rows["volume"], []),
+    ],
+)
+def test_columns_are_traced_through_a_feature_function(prices, monkeypatch, function, reads):
+    names = ["own", *(f"covariate:c{number}" for number in range(12))]
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 13)), columns=names)
+    monkeypatch.setitem(FEATURES, "mine", function)
+    settings = InputSettings(features=["macd", "mine"])
+    assert fit_input("i", settings, prices().join(noise)).reads == reads
 
 
 def test_patterns_select_by_the_names_that_users_see(prices):
@@ -128,6 +147,7 @@ def test_a_covariate_that_no_model_sees_is_not_warned_about(prices, steps, unsel
     splits = split_rows(join(prices(900), [("f", table)])[0].reset_index(), TRAIN_END, None)
     fitted = fit_input("i", InputSettings(covariates=["ended"], steps=steps), splits.train)
     assert fitted.unselected == unselected
+    assert fitted.reads == ([] if unselected else ["ended"])
     assert ("ended" in missing_in_test(fitted, splits)) == (not unselected)
     assert ("ended" in outside_training_range(fitted, splits)) == (not unselected)
 

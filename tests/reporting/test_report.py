@@ -27,7 +27,8 @@ def texts(grid):
 
 def joined(name, **changes):
     """An entry of metrics/covariates.json."""
-    entry = {"name": name, "file": None, "rhythm": "daily", "delay_days": 0, "note": ""}
+    entry = {"name": name, "file": None, "rhythm": "daily", "delay_days": 0}
+    entry |= {"closes_later": False, "starts_late": False}
     return entry | {"delay_from": "default", "first_known": "2015-01-01"} | changes
 
 
@@ -185,7 +186,7 @@ def test_features_that_were_left_out_or_start_late_are_named(scored, prices, mod
     rows = table.assign(flat=1.0, empty=float("nan"), noise=noise, twin=noise, good=ahead)
     names = ["flat", "empty", "noise", "twin", "good"]
     picky = model(rows=rows, columns=names, steps=[{"kind": "cov_select", "k": 1}])
-    covariates = [joined(name, note="starts late", first_known="2015-03-02") for name in names]
+    covariates = [joined(name, starts_late=True, first_known="2015-03-02") for name in names]
     study = scored(table, {"ridge": 0.0, "second": 0.0})
     text, _ = read(study.results(models={"ridge": picky, "second": picky}, covariates=covariates))
     for said in (

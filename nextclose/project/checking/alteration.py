@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from nextclose.core.tables import write_csv, write_table
 from nextclose.datasets.columns import KEYS, MARKET_COLUMNS
-from nextclose.datasets.covariates import load_clean
+from nextclose.datasets.covariates import JoinedColumn, load_clean
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CleanData:
         for entry, (_, table) in zip(index, self.covariates, strict=True):
             write_table(folder / "covariates" / entry["file"], table)
 
-    def altered(self, cut: pd.Timestamp, joined: list[dict[str, Any]]) -> "CleanData":
+    def altered(self, cut: pd.Timestamp, joined: list[JoinedColumn]) -> "CleanData":
         """`joined` is the report of `join_covariates`, which gives each column's delay."""
         prices = self.prices.copy()
         later = (prices["date"] > cut).to_numpy()
@@ -37,7 +37,7 @@ class CleanData:
             size = np.where(values == 0, 1, np.abs(values))
             prices.loc[later, name] = values + size * random.uniform(0.05, 0.5, len(values))
 
-        delays = iter(entry["delay_days"] for entry in joined)
+        delays = iter(column.delay_days for column in joined)
 
         def with_altered(table: pd.DataFrame, keep: tuple[str, ...]) -> pd.DataFrame:
             table = table.copy()

@@ -14,7 +14,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
-from nextclose.datasets.covariates import CovariateSettings, join_covariates
+from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_joined
 from nextclose.datasets.splits import Splits, split_rows
 from nextclose.inputs.recipes import FittedInput
 from nextclose.preparing.windowing import make_rows
@@ -24,7 +24,7 @@ from nextclose.project.checking.differences import (
     stage_differences,
     table_differences,
 )
-from nextclose.project.checking.scratch import Stage, copy_study, last_words, list_stages, run_in
+from nextclose.project.checking.scratch import Stage, copy_study, error_message, list_stages, run_in
 
 READING = ("fetch", "clean")
 DRAWING = ("plot_validation", "plot", "report")
@@ -53,7 +53,7 @@ class Run:
             for command in stage.commands:
                 process = run_in(self.root, command, DVC_STAGE=stage.name)
                 if process.returncode:
-                    return last_words(process)
+                    return error_message(process)
             self.done.add(stage.name)
         return None
 
@@ -95,7 +95,7 @@ def _compare(real: Run, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple
     """Run the pipeline on data altered after `cut`, comparing each stage with the real run."""
     altered = Run(copy_study(real.root, real.root.with_name("altered")))
     clean = shutil.copytree(real.root / "data/clean", altered.root / "data/clean")
-    data = CleanData.load(clean).altered(cut, read_json(real.root / "metrics/covariates.json"))
+    data = CleanData.load(clean).altered(cut, load_joined(real.root / "metrics/covariates.json"))
     data.save(clean, read_json(clean / "covariates/index.json"))
     for stage in stages:
         if not stage.builds_on.isdisjoint(leave_out):
@@ -104,9 +104,9 @@ def _compare(real: Run, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple
             ThreadPoolExecutor() as threads,
             _hiding(altered.root, HIDDEN_FROM.get(stage.step, ())),
         ):
-            beside = threads.submit(real.require, stage)
+            real_run = threads.submit(real.require, stage)
             failure = altered.run(stage)
-            beside.result()
+            real_run.result()
         if failure:
             problem = "reads later rows" if stage.step in HIDDEN_FROM else "fails on altered data"
             _refuse(stage.name, cut, [f"it {problem} ({failure})"])
@@ -128,8 +128,8 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
     params = parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
     settings = parse(CovariateSettings, params["covariates"], "covariates")
     data = CleanData.load(root / "data/clean")
-    joined = read_json(root / "metrics/covariates.json")
-    # An input's rows are the same for all its models, so the first stands for them.
+    joined = load_joined(root / "metrics/covariates.json")
+    # All models of an input get the same rows, so only its first model is checked.
     users = {model["input"]: name for name, model in reversed(params["models"].items())}
     inputs = {
         model: FittedInput.load(root / f"models/inputs/{name}.json")

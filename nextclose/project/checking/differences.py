@@ -61,7 +61,7 @@ def table_differences(
 def row_differences(
     first: Rows, second: Rows, lookbacks: list[int], cut: pd.Timestamp
 ) -> Iterator[str]:
-    """A network that learned nothing hides a leaky feature, so compare what it is given."""
+    """Compare a model's inputs, since one that learned nothing would hide a leaky feature."""
     if first.features.tolist() != second.features.tolist():
         yield "the model is given other features"
         return

@@ -90,8 +90,8 @@ def run_in(
     )
 
 
-def last_words(process: subprocess.CompletedProcess[str]) -> str:
-    """Why `process` failed."""
+def error_message(process: subprocess.CompletedProcess[str]) -> str:
+    """The error that a failed `process` reported, or else the last line that it printed."""
     lines = (process.stderr or process.stdout).strip().splitlines()
     own = [number for number, line in enumerate(lines) if line.startswith("error: ")]
     return "\n".join(lines[own[0] if own else -1 :]).removeprefix("error: ")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path, PurePosixPath
 
 from nextclose.core.errors import StudyError
-from nextclose.project.checking.scratch import last_words, run_in
+from nextclose.project.checking.scratch import error_message, run_in
 
 
 def stale_stages(root: Path, may_be_absent: list[str]) -> list[str]:
@@ -15,7 +15,7 @@ def stale_stages(root: Path, may_be_absent: list[str]) -> list[str]:
     """
     process = run_in(root, [sys.executable, "-m", "dvc", "status", "--json"])
     if process.returncode:
-        raise StudyError(f"`dvc status` failed: {last_words(process)}")
+        raise StudyError(f"`dvc status` failed: {error_message(process)}")
     absent = [PurePosixPath(path) for path in may_be_absent]
     lines = []
     for stage, changes in json.loads(process.stdout).items():

@@ -19,6 +19,11 @@ STEPS = {
     "winsor": "clipping of extremes",
     "pca": "compression into principal components",
 }
+DROPPED = {
+    "empty": "no value on training rows",
+    "constant": "constant on training rows",
+    "duplicate": "a copy of another on training rows",
+}
 SCALERS = {
     "standard": "scaled by the mean and standard deviation",
     "minmax": "scaled by the lowest and highest value",
@@ -81,8 +86,7 @@ def left_out(model: Model) -> list[tuple[str, int, str]]:
     """For each reason to leave features out: the reason, how many, and their names."""
     reasons: dict[str, list[str]] = {}
     for name, why in model.input.fitted["dropped"].items():
-        reason = "a copy of another on training rows" if why.startswith("the same as") else why
-        reasons.setdefault(reason, []).append(name)
+        reasons.setdefault(DROPPED[why["reason"]], []).append(name)
     if unselected := model.input.unselected:
         reasons["not selected"] = unselected
     return [(why, len(names), listing(names, NAMED_LEFT_OUT)) for why, names in reasons.items()]
@@ -91,7 +95,7 @@ def left_out(model: Model) -> list[tuple[str, int, str]]:
 def late(model: Model, results: Results) -> str | None:
     """The columns that reach a model but start after the series does, the latest first."""
     kept = model.input.kept
-    entries = [e for e in results.covariates if e["name"] in kept and "starts late" in e["note"]]
+    entries = [e for e in results.covariates if e["name"] in kept and e["starts_late"]]
     if not entries:
         return None
     entries.sort(key=lambda entry: entry["first_known"], reverse=True)

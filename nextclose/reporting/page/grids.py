@@ -162,7 +162,8 @@ def decisions(results: Results) -> Grid:
 def covariates(results: Results) -> Grid:
     """Columns from one file that are joined alike share a row."""
     alike = ["file", "rhythm", "delay_days", "delay_from"]
-    table = pd.DataFrame(results.covariates, columns=["name", *alike])
+    table = pd.DataFrame(results.covariates, columns=["name", "closes_later", *alike])
+    table.loc[table["closes_later"], "rhythm"] = "daily, after this market's close"
     table = table.fillna({"file": "the main file"})
     table["name"] = [row.name.removeprefix(f"{row.file}.") for row in table.itertuples()]
     groups = table.groupby(alike, sort=False, as_index=False)

@@ -18,7 +18,7 @@ from pydantic import ValidationError, model_validator
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path
 from nextclose.core.settings import IsoDate, Settings
-from nextclose.scoring.ledger.sketches import Sketch, moves_by_day, recognise, sketch
+from nextclose.scoring.ledger.fingerprints import Fingerprint, moves_by_day, recognise
 
 
 class Configuration(Settings):
@@ -30,18 +30,18 @@ class Scoring(Settings):
     """One configuration, scored on some series over a stretch of test dates."""
 
     configuration: str
-    series: str  # keys of sketches, with spaces between: a universe stays on one line
+    series: str  # fingerprint keys joined by spaces, so that 500 series take one line of JSON
     first: IsoDate
     last: IsoDate
 
 
 class Current(Settings):
-    """The study as it stands."""
+    """The latest run: its test dates, its models and what counts against them."""
 
     first: IsoDate
     last: IsoDate
     models: dict[str, str]
-    configurations: list[str]  # all that count against it, its own included
+    configurations: list[str]  # all that were scored on these series and dates, its own included
 
 
 class Ledger(Settings):
@@ -49,21 +49,21 @@ class Ledger(Settings):
     current: Current | None = None
     configurations: dict[str, Configuration]
     scored: list[Scoring]
-    series: dict[str, Sketch]
+    series: dict[str, Fingerprint]
 
     @model_validator(mode="after")
-    def _nothing_dangles(self) -> Self:
+    def _references_resolve(self) -> Self:
         used = {scoring.configuration for scoring in self.scored}
-        sketched = all(key in self.series for s in self.scored for key in s.series.split())
-        if used != self.configurations.keys() or not sketched:
+        known = all(key in self.series for s in self.scored for key in s.series.split())
+        if used != self.configurations.keys() or not known:
             raise ValueError("its lists do not match one another")
         return self
 
 
 def merge(ledgers: Iterable[Ledger]) -> Ledger:
-    """All that any of `ledgers` records, in an order that does not depend on theirs."""
+    """The union of `ledgers`, sorted so that the order in which they are given does not matter."""
     configurations: dict[str, Configuration] = {}
-    series: dict[str, Sketch] = {}
+    series: dict[str, Fingerprint] = {}
     scorings: list[Scoring] = []
     for ledger in ledgers:
         configurations = ledger.configurations | configurations
@@ -102,9 +102,9 @@ def record(
         if name in test_rows
     }
     matches = recognise(moves, past.series)
-    unseen = [sketch(moves[name], test_rows[name]) for name, keys in matches.items() if not keys]
-    sketches = {_key(new.model_dump()): new for new in unseen}
-    series = sketches.keys() | {key for keys in matches.values() for key in keys}
+    unseen = [Fingerprint.of(moves[name], test_rows[name]) for name in moves if not matches[name]]
+    fingerprints = {_key(new.model_dump()): new for new in unseen}
+    series = fingerprints.keys() | {key for keys in matches.values() for key in keys}
 
     keys = {name: _key(settings) for name, settings in models.items()}
     entry = Ledger.model_construct(
@@ -115,7 +115,7 @@ def record(
             Scoring(configuration=key, series=" ".join(sorted(series)), first=first, last=last)
             for key in keys.values()
         ],
-        series=sketches,
+        series=fingerprints,
     )
     ledger = merge([past, entry])
     counted = {

@@ -1,13 +1,13 @@
-"""Recognising a series by the shape of its moves, with no price and no name.
+"""Recognise a series by the shape of its moves, so that the ledger needs no price and no name.
 
-A sketch has a character per calendar day: a hexadecimal digit for which sixteenth of the series'
-moves that day's falls in, or a dot for a day with no row. Rescaling changes no digit, a corrected
-price changes two, and appended rows lie outside it.
+A fingerprint has a character per calendar day: a hexadecimal digit for which sixteenth of the
+series' moves that day's falls in, or a dot for a day with no row. Rescaling the prices changes no
+digit, correcting a price changes two, and appended rows lie outside the fingerprint.
 """
 
 import datetime
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -17,16 +17,26 @@ from nextclose.core.settings import IsoDate, Settings
 
 SYMBOLS = "0123456789abcdef."
 GRADES = 16
-# A sketch covers the test dates and at least this many rows before them.
+# A fingerprint covers the test dates and at least this many rows before them.
 LEAD_IN = 120
 FEWEST_SHARED = 20
-# Two series are one if, on this share of their common dates, their moves rank about alike.
+# Two series count as the same if their moves rank about alike on this share of common dates.
 AGREEMENT = 0.8
 
 
-class Sketch(Settings):
+class Fingerprint(Settings):
     first: IsoDate
     moves: Annotated[str, Field(pattern=r"^[0-9a-f.]+$")]
+
+    @classmethod
+    def of(cls, moves: pd.Series, test_rows: int) -> Self:
+        """The fingerprint of a series whose last `test_rows` `moves` are those of test dates."""
+        recent = moves.iloc[-(test_rows + LEAD_IN) :]
+        days = recent.index.to_numpy()
+        symbols = np.full(days[-1] - days[0] + 1, GRADES)
+        symbols[days - days[0]] = _ranks(recent.to_numpy()) * GRADES
+        first = str(days[0].astype("datetime64[D]"))
+        return cls(first=first, moves="".join(SYMBOLS[symbol] for symbol in symbols.tolist()))
 
     def grades(self) -> pd.Series:
         """The grade of each move, by its day number."""
@@ -43,22 +53,14 @@ def moves_by_day(dates: np.ndarray, close: np.ndarray) -> pd.Series:
     return pd.Series(moves.round(10), dates[1:].astype("datetime64[D]").astype(np.int64))
 
 
-def sketch(moves: pd.Series, test_rows: int) -> Sketch:
-    """The sketch of a series whose last `test_rows` `moves` are those of test dates."""
-    recent = moves.iloc[-(test_rows + LEAD_IN) :]
-    days = recent.index.to_numpy()
-    symbols = np.full(days[-1] - days[0] + 1, GRADES)
-    symbols[days - days[0]] = _ranks(recent.to_numpy()) * GRADES
-    first = str(days[0].astype("datetime64[D]"))
-    return Sketch(first=first, moves="".join(SYMBOLS[symbol] for symbol in symbols.tolist()))
-
-
-def recognise(moves: Mapping[str, pd.Series], known: Mapping[str, Sketch]) -> dict[str, list[str]]:
-    """For each series in `moves`, the keys of the `known` sketches that are of that series."""
+def recognise(
+    moves: Mapping[str, pd.Series], known: Mapping[str, Fingerprint]
+) -> dict[str, list[str]]:
+    """For each series in `moves`, the keys of the `known` fingerprints that match it."""
     found: dict[str, list[str]] = {name: [] for name in moves}
     if not known:
         return found
-    old = pd.DataFrame({key: sketch.grades() for key, sketch in known.items()})
+    old = pd.DataFrame({key: own.grades() for key, own in known.items()})
     new = pd.DataFrame({name: own.reindex(old.index) for name, own in moves.items()})
     old_values, new_values = old.to_numpy(float).T, new.to_numpy(float).T
     for row, column in zip(*np.nonzero(_worth_comparing(new, old)), strict=True):
@@ -75,7 +77,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _worth_comparing(new: pd.DataFrame, old: pd.DataFrame) -> np.ndarray:
-    """Rule out most pairs with a few matrix products, since a universe has very many."""
+    """Rule out the uncorrelated pairs with matrix products, since 500 series make very many."""
     a, b = (table.rank(pct=True).sub(0.5).fillna(0).to_numpy() for table in (new, old))
     has_a, has_b = (table.notna().to_numpy(float) for table in (new, old))
     shared = has_a.T @ has_b
@@ -87,7 +89,7 @@ def _worth_comparing(new: pd.DataFrame, old: pd.DataFrame) -> np.ndarray:
 
 
 def _same(moves: np.ndarray, grades: np.ndarray) -> bool:
-    """Both are ranked afresh on the dates they share, which may be only some of the sketch's."""
+    """Compare ranks on the shared dates alone, which may be only some of the fingerprint's."""
     shared = ~np.isnan(moves) & ~np.isnan(grades)
     if shared.sum() < min(FEWEST_SHARED, np.sum(~np.isnan(grades))):
         return False
