@@ -6,8 +6,8 @@ from stages.runtime import param, run
 
 from nextclose.core.files import write_json
 from nextclose.core.tables import write_csv, write_table
+from nextclose.core.words import counted
 from nextclose.datasets.cleaning.covariates import read_covariate
-from nextclose.datasets.cleaning.findings import counted
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.cleaning.summary import decision_lines, headline
 from nextclose.datasets.fetch import snapshot

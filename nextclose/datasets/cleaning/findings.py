@@ -1,4 +1,4 @@
-"""What cleaning decided, and what it has to ask. Questions are gathered so as to be asked once."""
+"""The decisions that cleaning made, and its questions, which are all asked in one message."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,20 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextclose.core.words import counted, listed
 from nextclose.datasets.settings import OpenQuestion
 
 
 def iso(dates: Any) -> list[str]:
     return np.asarray(dates, "datetime64[D]").astype(str).tolist()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Sequence[str], limit: int = 10, joint: str = ", ") -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return joint.join(items[:limit]) + more
 
 
 @dataclass
@@ -36,7 +28,7 @@ class Findings:
         )
 
     def note_rows(self, kind: str, note: str, rows: pd.DataFrame) -> None:
-        """One decision for each series among `rows`; `{rows}` in `note` becomes "3 rows"."""
+        """Record one decision for each series in `rows`. `{rows}` becomes, say, "3 rows"."""
         for series, dates in rows.groupby("series", observed=True)["date"]:
             text = note.replace("{rows}", counted(len(dates), "row"))
             self.note(kind, text, len(dates), str(series) or None, np.sort(dates))

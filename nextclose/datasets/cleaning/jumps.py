@@ -1,11 +1,12 @@
-"""Jumps that may be stock splits: asked about, and adjusted for once the user has said so."""
+"""Asks about jumps that may be stock splits, and adjusts for the splits that are declared."""
 
 import json
 
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.cleaning.findings import Findings, counted, iso, places
+from nextclose.core.words import counted
+from nextclose.datasets.cleaning.findings import Findings, iso, places
 from nextclose.datasets.cleaning.layouts import ADJUSTED
 from nextclose.datasets.cleaning.rules import continues
 from nextclose.datasets.settings import CleanSettings, OpenQuestion
@@ -31,8 +32,6 @@ def adjust_for_splits(
     table: pd.DataFrame, settings: CleanSettings, findings: Findings
 ) -> pd.DataFrame:
     """Put the history before each declared split on the basis that follows it."""
-    if not settings.splits:
-        return table
     ratios, codes = _ratios(table), table["series"].cat.codes.to_numpy()
     first, last = iso([table["date"].min(), table["date"].max()])
     factor = np.ones(len(table))
@@ -57,19 +56,13 @@ def adjust_for_splits(
         factor[np.searchsorted(codes, codes[row]) : row] *= shares
         note = f"Adjusted earlier prices and volumes for a split of {shares:g} new shares for one."
         findings.note("split", note, 1, table["series"].iloc[row], [jump[-10:]])
-    changed = {
-        name: table[name] / factor for name in ("close", "open", "high", "low") if name in table
-    }
-    if "volume" in table:
-        changed["volume"] = table["volume"] * factor
-    return table.assign(**changed)
+    factors = dict.fromkeys(["close", "open", "high", "low"], factor) | {"volume": 1 / factor}
+    return table.assign(**{name: table[name] / by for name, by in factors.items() if name in table})
 
 
 def ask_about_jumps(table: pd.DataFrame, settings: CleanSettings, findings: Findings) -> None:
     ratios = _ratios(table)
     suspect = ((ratios >= FALL) | (ratios <= RISE)) & ~table[ADJUSTED].to_numpy()
-    if not suspect.any():
-        return
     jumps = table[suspect]
     dates = iso(jumps["date"])
     full = [f"{series} {date}" for series, date in zip(jumps["series"], dates, strict=True)]

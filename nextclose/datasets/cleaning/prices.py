@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.words import counted, listed
 from nextclose.datasets.cleaning import jumps, rules
-from nextclose.datasets.cleaning.findings import Findings, counted, iso, listed
+from nextclose.datasets.cleaning.findings import Findings, iso
 from nextclose.datasets.cleaning.layouts import ADJUSTED, DAMAGED, SECONDS, find_parts
 from nextclose.datasets.cleaning.rows import read_rows
 from nextclose.datasets.fetch.sources import files_of, stem
@@ -33,7 +34,7 @@ def read_prices(
     basis: Basis = "unknown",
     ticker: str | None = None,
 ) -> Cleaned:
-    """Read and clean `path`, or raise one OpenQuestion that lists all the user must settle.
+    """Read and clean `path`, or raise one OpenQuestion with everything the user must answer.
 
     `ticker` names a single series. The series of a folder are named by their files, unless a
     file names its own.
@@ -83,7 +84,7 @@ def read_prices(
 def _read_files(
     path: Path, settings: CleanSettings, ticker: str | None, findings: Findings
 ) -> tuple[pd.DataFrame, list[dict[str, str]]]:
-    """All rows within the range of dates, each under its series' final name."""
+    """The rows between clean.start and clean.end, and how each file was read."""
     tables, files, unreadable, questions, count = [], [], [], [], 0
     for file in files_of(path):
         try:

@@ -1,14 +1,13 @@
 """The rules that drop rows, and the checks that only report. Tables are sorted by series and date.
 
-Each rule looks at one row, or at the rows of one date, so none drops a price for what came later.
+Each rule looks only at the rows of one date, so later prices never decide which rows are kept.
 """
-
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.cleaning.findings import Findings, counted, listed, places
+from nextclose.core.words import counted, listed
+from nextclose.datasets.cleaning.findings import Findings, places
 from nextclose.datasets.cleaning.layouts import DAMAGED, SECONDS
 from nextclose.datasets.rhythms import LONGEST_STEP
 from nextclose.datasets.settings import CleanSettings
@@ -31,6 +30,7 @@ def _days(table: pd.DataFrame) -> np.ndarray:
 
 
 def _row_key(table: pd.DataFrame) -> np.ndarray:
+    """One integer for each series and date, which sorts much faster than the two columns."""
     return (table["series"].cat.codes.to_numpy().astype(np.int64) << 24) + _days(table)
 
 
@@ -54,8 +54,6 @@ def settle_unreadable(cases: list[str], settings: CleanSettings, findings: Findi
 
 def drop_missing(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     missing = table["close"].isna()
-    if not missing.any():
-        return table
     findings.note_rows("missing", "Dropped {rows} with no value.", table[missing & ~table[DAMAGED]])
     findings.note_rows(
         "unreadable", "Dropped {rows} with an unreadable value.", table[table[DAMAGED]]
@@ -66,19 +64,18 @@ def drop_missing(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
 def drop_non_positive(
     table: pd.DataFrame, settings: CleanSettings, findings: Findings
 ) -> pd.DataFrame:
-    if (table["close"] <= 0).any():
-        zero, negative = table[table["close"] == 0], table[table["close"] < 0]
-        findings.note_rows("zero", "Dropped {rows} with a price of zero.", zero)
-        findings.note_rows("negative", "Dropped {rows} with a negative price.", negative)
-        if len(negative) and settings.negative == "stop":
-            prices = zip(places(negative), negative["close"], strict=True)
-            findings.ask(
-                f"The price is negative on {counted(len(negative), 'date')}",
-                [f"{place}: {price:g}" for place, price in prices],
-                "If it really went below zero, set data.kind to quantity and each input's target "
-                "to difference. To leave these rows out, set, under clean:\n    negative: drop",
-            )
-        table = table[table["close"] > 0]
+    zero, negative = table[table["close"] == 0], table[table["close"] < 0]
+    findings.note_rows("zero", "Dropped {rows} with a price of zero.", zero)
+    findings.note_rows("negative", "Dropped {rows} with a negative price.", negative)
+    if len(negative) and settings.negative == "stop":
+        prices = zip(places(negative), negative["close"], strict=True)
+        findings.ask(
+            f"The price is negative on {counted(len(negative), 'date')}",
+            [f"{place}: {price:g}" for place, price in prices],
+            "If it really went below zero, set data.kind to quantity and each input's target "
+            "to difference. To leave these rows out, set, under clean:\n    negative: drop",
+        )
+    table = table[table["close"] > 0]
     bars = [name for name in ("open", "high", "low") if name in table]
     if (placeholders := table[bars] <= 0).any(axis=None):
         note = "Read an open, high or low of zero or less as missing in {rows}."
@@ -107,7 +104,7 @@ def one_row_a_date(
         _ask_about_duplicates(rows[differ], values, findings)
     merged = groups.first() if keep == "first" else groups.last()
     if keep == "last" and "close" in values:
-        # The day's bar spans all its intraday bars.
+        # Intraday bars are merged into one bar for the day.
         bars = rows.assign(key=key[shared]).drop_duplicates(["key", SECONDS], keep="last")
         for name, how in DAY_FROM_BARS.items():
             if name in table:
@@ -134,6 +131,7 @@ def _ask_about_duplicates(rows: pd.DataFrame, values: list[str], findings: Findi
 
 
 def rhythm(table: pd.DataFrame) -> str:
+    """How often the table has a row, such as "daily", going by the median step between dates."""
     steps = np.diff(_days(table), prepend=0)[continues(table)]
     return next(
         name for name, step in LONGEST_STEP.items() if 2 * (steps <= step).sum() >= len(steps)
@@ -141,7 +139,7 @@ def rhythm(table: pd.DataFrame) -> str:
 
 
 def report_weaknesses(table: pd.DataFrame, findings: Findings) -> None:
-    """Long gaps, stale stretches and short series. Nothing is changed."""
+    """Note long gaps, runs of equal values and short series, without changing the table."""
     pace, follows = rhythm(table), continues(table)
     longest = max(10, 1.5 * LONGEST_STEP[pace])
     gap = follows & (np.diff(_days(table), prepend=0) > longest)
@@ -154,11 +152,8 @@ def report_weaknesses(table: pd.DataFrame, findings: Findings) -> None:
     note = f"{{rows}} lie in stretches of {STALE_ROWS} or more equal values, which may be stale."
     findings.note_rows("stale", note, table[stale])
 
-    for start, stop in pairwise([*np.flatnonzero(~follows).tolist(), len(table)]):
-        if pace == "daily" and stop - start < ENOUGH_DAILY_ROWS:
-            note = (
-                f"Only {counted(stop - start, 'daily row')}: with fewer than {ENOUGH_DAILY_ROWS}, "
-                "a test has little power."
-            )
-            ends = table.iloc[[start, stop - 1]]
-            findings.note("short", note, stop - start, ends["series"].iloc[0], ends["date"])
+    if pace == "daily":
+        spans = table.groupby("series", observed=True)["date"].agg(["size", "min", "max"])
+        for series, rows, *ends in spans[spans["size"] < ENOUGH_DAILY_ROWS].itertuples():
+            note = f"with fewer than {ENOUGH_DAILY_ROWS}, a test has little power."
+            findings.note("short", f"Only {counted(rows, 'daily row')}: {note}", rows, series, ends)

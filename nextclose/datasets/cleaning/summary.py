@@ -3,9 +3,9 @@
 from itertools import groupby
 from typing import Any
 
-from nextclose.datasets.cleaning.findings import counted, listed
+from nextclose.core.words import counted, listed
 
-SHOWN = 3  # decisions of one kind; the record has them all
+SHOWN = 3  # Decisions of each kind that are printed. metrics/cleaning.json has them all.
 
 
 def headline(record: dict[str, Any]) -> str:
@@ -26,5 +26,5 @@ def decision_lines(decisions: list[dict[str, Any]], name_series: bool) -> list[s
             dates = f" ({listed(decision['dates'], 3)})" if decision["dates"] else ""
             lines.append(f"  {series}{decision['note'].rstrip('.')}{dates}.")
         if len(alike) > SHOWN:
-            lines.append(f"  The like in {len(alike) - SHOWN} more; see metrics/cleaning.json.")
+            lines.append(f"  {len(alike) - SHOWN} more like these are in metrics/cleaning.json.")
     return lines
