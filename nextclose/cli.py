@@ -3,14 +3,15 @@
 import runpy
 import sys
 from enum import StrEnum
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from nextclose.core.errors import StudyError
+from nextclose.project.version import VERSION
 
-VERSION = "0.1.0"
 INSIDE_A_STUDY = ("use", "audit", "check", "bundle")
 
 app = typer.Typer(
@@ -21,43 +22,54 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Kind = StrEnum("Kind", "price quantity")
-Basis = StrEnum("Basis", "adjusted split_adjusted unadjusted unknown")
-DateOrder = StrEnum("DateOrder", "day_first month_first year_first")
-Decimal = StrEnum("Decimal", "point comma")
 
-
-def _option(description: str, metavar: str | None = None, *names: str) -> Any:
+def _help(description: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=description, metavar=metavar, show_default=False)
 
 
+def _option(kind: Any, description: str, metavar: str | None = None, *names: str) -> Any:
+    """The annotation of an option that may be left out."""
+    return Annotated[kind | None, _help(description, metavar, *names)]
+
+
+def _choice(values: str, description: str) -> Any:
+    return _option(StrEnum("Choice", values), description)
+
+
 SOURCES = "A file, a folder of files, an https URL, yahoo:SPY or yahoo:SPY,QQQ."
-# The options that `init` and `use` share. Each sets the param of its name.
-Covariates = Annotated[
-    list[str] | None,
-    _option("Other variables to forecast from; a source like any other. Repeatable.", "SOURCE"),
-]
-Sha256 = Annotated[str | None, _option("The checksum that the data must have.", "HEX")]
-KindOption = Annotated[Kind | None, _option("A quantity may be negative and has no splits.")]
-BasisOption = Annotated[Basis | None, _option("What the prices are adjusted for.")]
-Ticker = Annotated[str | None, _option("The name of the series.")]
-Market = Annotated[str | None, _option("Where it trades.")]
-Currency = Annotated[str | None, _option("The unit of its values, such as USD.")]
-Url = Annotated[
-    str | None, _option("The page that the data came from.", None, "--url", "--source-url")
-]
-Retrieved = Annotated[str | None, _option("When it was downloaded.", "YYYY-MM-DD")]
-Licence = Annotated[str | None, _option("Its terms of use.", None, "--licence", "--license")]
-DateColumn = Annotated[str | None, _option("The column of dates.", "NAME")]
-PriceColumn = Annotated[
-    list[str] | None, _option("The column to forecast. Repeat it for several series.", "NAME")
-]
-SeriesColumn = Annotated[str | None, _option("The column of tickers.", "NAME")]
-DateOrderOption = Annotated[DateOrder | None, _option("How to read 01/02/03.")]
-DecimalOption = Annotated[Decimal | None, _option("The decimal mark.")]
-SheetOption = Annotated[str | None, _option("The sheet of a workbook.", "NAME")]
-Start = Annotated[str | None, _option("Leave out earlier dates.", "YYYY-MM-DD")]
-End = Annotated[str | None, _option("Leave out later dates.", "YYYY-MM-DD")]
+DATE = "YYYY-MM-DD"
+# The options that `init` and `use` share. Each sets the `data` or `clean` param of its name.
+DATA_OPTIONS = {
+    "covariate": _option(list[str], "Other variables to forecast from. Repeatable.", "SOURCE"),
+    "sha256": _option(str, "The checksum that the data must have.", "HEX"),
+    "kind": _choice("price quantity", "A quantity may be negative and has no splits."),
+    "basis": _choice("adjusted split_adjusted unadjusted unknown", "What prices are adjusted for."),
+    "ticker": _option(str, "The name of the series."),
+    "market": _option(str, "Where it trades."),
+    "currency": _option(str, "The unit of its values, such as USD."),
+    "url": _option(str, "The page that the data came from.", None, "--url", "--source-url"),
+    "retrieved": _option(str, "When it was downloaded.", DATE),
+    "licence": _option(str, "Its terms of use.", None, "--licence", "--license"),
+    "date_column": _option(str, "The column of dates.", "NAME"),
+    "price_column": _option(list[str], "The column to forecast; one for each series.", "NAME"),
+    "series_column": _option(str, "The column of tickers.", "NAME"),
+    "date_order": _choice("day_first month_first year_first", "How to read 01/02/03."),
+    "decimal": _choice("point comma", "The decimal mark."),
+    "sheet": _option(str, "The sheet of a workbook.", "NAME"),
+    "start": _option(str, "Leave out earlier dates.", DATE),
+    "end": _option(str, "Leave out later dates.", DATE),
+}
+
+
+def _with_data_options(command: Any) -> Any:
+    """Replace the `**options` of `command` with DATA_OPTIONS in the signature that Typer reads."""
+    *own, _ = signature(command).parameters.values()
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in DATA_OPTIONS.items()
+    ]
+    command.__signature__ = Signature([*own, *shared])
+    return command
 
 
 def _show_version(asked: bool) -> None:
@@ -66,13 +78,11 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_version = typer.Option("--version", help="Show the version.", callback=_show_version)
+
+
 @app.callback()
-def nextclose(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
+def nextclose(version: Annotated[bool, _version] = False) -> None:
     """Does a model forecast the next close better than "tomorrow equals today"?
 
     Start with `nextclose init my-study --data prices.csv`, then run `dvc repro` in that folder.
@@ -80,70 +90,36 @@ def nextclose(
 
 
 @app.command()
+@_with_data_options
 def init(
-    context: typer.Context,
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    data: Annotated[list[str] | None, _option(f"{SOURCES} Default: a sample.", "SOURCE")] = None,
+    data: Annotated[list[str] | None, _help(f"{SOURCES} Default: a sample.", "SOURCE")] = None,
     preset: Annotated[
-        str, _option("daily (default), coursework, monthly, ohlcv, covariates or demand.", "NAME")
+        str, _help("daily (default), coursework, monthly, ohlcv, covariates or demand.", "NAME")
     ] = "daily",
-    covariate: Covariates = None,
-    sha256: Sha256 = None,
-    kind: KindOption = None,
-    basis: BasisOption = None,
-    ticker: Ticker = None,
-    market: Market = None,
-    currency: Currency = None,
-    url: Url = None,
-    retrieved: Retrieved = None,
-    licence: Licence = None,
-    date_column: DateColumn = None,
-    price_column: PriceColumn = None,
-    series_column: SeriesColumn = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
-    start: Start = None,
-    end: End = None,
+    **options: Any,
 ) -> None:
     """Make a self-contained study in DIR."""
     from nextclose.project.init import init
     from nextclose.project.request import Request
 
-    init(directory, preset, Request.of(data, covariate, context.params))
+    init(directory, preset, Request.of(data, options))
 
 
 @app.command()
+@_with_data_options
 def use(
-    context: typer.Context,
     source: Annotated[
         list[str] | None,
         typer.Argument(metavar="[SOURCE]", help=f"{SOURCES} Default: where the data came from."),
     ] = None,
-    covariate: Covariates = None,
-    sha256: Sha256 = None,
-    kind: KindOption = None,
-    basis: BasisOption = None,
-    ticker: Ticker = None,
-    market: Market = None,
-    currency: Currency = None,
-    url: Url = None,
-    retrieved: Retrieved = None,
-    licence: Licence = None,
-    date_column: DateColumn = None,
-    price_column: PriceColumn = None,
-    series_column: SeriesColumn = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
-    start: Start = None,
-    end: End = None,
+    **options: Any,
 ) -> None:
     """Switch this study's data, or refresh it."""
     from nextclose.project.request import Request
     from nextclose.project.use import use
 
-    use(_study(), Request.of(source, covariate, context.params))
+    use(_study(), Request.of(source, options))
 
 
 @app.command()
@@ -164,8 +140,8 @@ def check() -> None:
 
 @app.command()
 def bundle(
-    with_data: Annotated[bool, _option("Include the data itself.", None, "--with-data")] = False,
-    output: Annotated[Path | None, _option("Where to write the ZIP file.", "FILE")] = None,
+    with_data: Annotated[bool, _help("Include the data itself.", None, "--with-data")] = False,
+    output: Annotated[Path | None, _help("Where to write the ZIP file.", "FILE")] = None,
 ) -> None:
     """Pack this study for others to check and rerun."""
     from nextclose.project.bundle import bundle

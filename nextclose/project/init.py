@@ -16,8 +16,11 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
 from nextclose.datasets.fetch.sources import SAMPLE
 from nextclose.datasets.settings import CleanSettings
-from nextclose.project import intake, params_file, presets, scaffold
-from nextclose.project.adoption import NO_PROVENANCE, fit_models_to_data, try_out
+from nextclose.datasets.versions import incoming
+from nextclose.datasets.versions.incoming import Incoming
+from nextclose.datasets.versions.store import installing
+from nextclose.project import params_file, presets, scaffold
+from nextclose.project.preview import NO_PROVENANCE, preview_data
 from nextclose.project.request import Request
 
 
@@ -28,40 +31,35 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
     if root.is_relative_to(scaffold.LIBRARY.resolve()):
         raise StudyError(f"{directory} is inside nextclose's own code. Choose another folder.")
     preset = presets.read_preset(preset_name)
-    source = request.source or preset.get("data", {}).get("source", SAMPLE)
-    expected = (
-        request.sha256 if request.source else preset.get("data", {}).get("sha256", request.sha256)
+    own = {} if request.source else preset.get("data", {})
+    source, expected = (
+        request.source or own.get("source", SAMPLE),
+        own.get("sha256", request.sha256),
     )
 
     with tempfile.TemporaryDirectory() as scratch:
-        prices = intake.gather(source, root, Path(scratch))
-        intake.require_checksum(prices, expected)
-        covariates = intake.gather_covariates(request.covariates, root, Path(scratch))
+        prices = incoming.gather(source, root, Path(scratch))
+        incoming.require_checksum(prices, expected)
+        covariates = incoming.gather_covariates(request.covariates, root, Path(scratch))
         params = _params(preset, prices, covariates, request)
-        outcome = try_out(params, prices, covariates)
-        outcome.lines += fit_models_to_data(params, True, bool(covariates))
+        preview = preview_data(params, prices, covariates)
+        preview.lines += presets.adapt_to_data(
+            params, new_kind=True, new_covariates=bool(covariates)
+        )
         if presets.uses_covariates(params) and not covariates:
-            outcome.lines.append("This preset needs covariates: `nextclose use --covariate FILE`.")
-        arrivals = [arrival for arrival in (prices, *covariates) if arrival.source != SAMPLE]
-        with _removed_on_failure(root):
+            preview.lines.append("This preset needs covariates: `nextclose use --covariate FILE`.")
+        with _removed_on_failure(root), installing(root, [prices, *covariates]):
             scaffold.copy_scaffold(root)
             write_text(root / "params.yaml", params_file.dump(params))
-            for arrival in arrivals:
-                kept = intake.keep_version(root, arrival.path, arrival.place.name)
-                intake.replace(arrival.place, kept)
-            intake.remember_origins(root, arrivals)
             scaffold.track_inputs(root)
             scaffold.first_commit(root)
 
     print(f"Made the study {directory}, with the models {', '.join(params['models'])}.")
-    outcome.show(_next_steps(directory))
+    preview.show(_next_steps(directory))
 
 
 def _params(
-    preset: dict[str, Any],
-    prices: intake.Arrival,
-    covariates: list[intake.Arrival],
-    request: Request,
+    preset: dict[str, Any], prices: Incoming, covariates: list[Incoming], request: Request
 ) -> CommentedMap:
     params = params_file.load((scaffold.SCAFFOLD / "params.yaml").read_text(encoding="utf-8-sig"))
     params_file.update(params["data"], {"kind": "price"} | NO_PROVENANCE | prices.provenance)

@@ -11,25 +11,29 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from nextclose.core.params import parse_params
+from nextclose.core.settings import parse
+from nextclose.datasets.settings import CleanSettings, DataSettings
+
 # Text that no YAML reader takes for a date, a number or a truth value.
 PLAIN = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][a-z0-9_]*")
 
 
-class _SpellingNull(RoundTripRepresenter):
+class _ExplicitNulls(RoundTripRepresenter):
     """Writes `null` where ruamel would leave the value blank."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return getattr(getattr(data, "anchor", None), "value", None) is None
 
 
-_SpellingNull.add_representer(
+_ExplicitNulls.add_representer(
     type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
 )
 
 
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.Representer = _SpellingNull
+    yaml.Representer = _ExplicitNulls
     yaml.preserve_quotes = True
     yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -48,8 +52,15 @@ def dump(params: CommentedMap) -> str:
     return re.sub(r"(?m)^( +\S.*\n)(?=\w)", r"\1\n", text)
 
 
+def data_settings(params: CommentedMap) -> tuple[DataSettings, CleanSettings]:
+    """The `data` and `clean` blocks as the stages will read them."""
+    values = parse_params(dump(params))
+    data = parse(DataSettings, values["data"], "data")
+    return data, parse(CleanSettings, values["clean"], "clean")
+
+
 def update(block: CommentedMap, changes: Mapping[str, Any]) -> None:
-    """Set keys of `block`. One that keeps its value keeps its spelling too."""
+    """Set keys of `block`. A key whose value stays the same is left as it was written."""
     for key, value in changes.items():
         if key not in block or block[key] != value:
             block[key] = _styled(value)

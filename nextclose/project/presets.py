@@ -38,21 +38,25 @@ def apply_preset(params: CommentedMap, preset: dict[str, Any]) -> None:
             params[section] = value
 
 
-def forecast_changes(params: CommentedMap) -> list[str]:
-    """A quantity may be zero or negative, so log returns give way to differences."""
-    changed = [
-        name for name, block in params["inputs"].items() if block.get("target") == "log_return"
-    ]
-    for name in changed:
-        params["inputs"][name]["target"] = "difference"
-    return changed
+def adapt_to_data(params: CommentedMap, new_kind: bool, new_covariates: bool) -> list[str]:
+    """Change the inputs and models as the data requires, and say what was changed."""
+    lines = []
+    on_returns = [b for b in params["inputs"].values() if b.get("target") == "log_return"]
+    if new_kind and params["data"]["kind"] == "quantity" and on_returns:
+        for block in on_returns:
+            block["target"] = "difference"
+        lines.append("A quantity may be zero or negative, so inputs now have target: difference.")
+    if new_covariates and not uses_covariates(params):
+        twins = ", ".join(_add_covariate_twins(params))
+        lines.append(f"Added twins of the models that also see the covariates: {twins}.")
+    return lines
 
 
 def uses_covariates(params: CommentedMap) -> bool:
     return any(block.get("covariates") for block in params["inputs"].values())
 
 
-def add_covariate_twins(params: CommentedMap) -> list[str]:
+def _add_covariate_twins(params: CommentedMap) -> list[str]:
     """Give each model a twin that also sees the covariates, and return the twins' names.
 
     A twin differs in nothing else, so comparing the two says whether the covariates help.

@@ -1,7 +1,7 @@
 """What `init` or `use` was asked for: sources, and values for the `data` and `clean` params."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from nextclose.core.errors import StudyError
@@ -12,26 +12,19 @@ from nextclose.datasets.settings import CleanSettings, DataSettings
 
 @dataclass(frozen=True)
 class Request:
-    source: str | None = None
-    covariates: list[str] = field(default_factory=list)
-    sha256: str | None = None
-    data: dict[str, Any] = field(default_factory=dict)
-    clean: dict[str, Any] = field(default_factory=dict)
+    source: str | None
+    covariates: list[str]
+    sha256: str | None
+    data: dict[str, Any]
+    clean: dict[str, Any]
 
     @classmethod
-    def of(
-        cls, sources: list[str] | None, covariates: list[str] | None, options: Mapping[str, Any]
-    ) -> Self:
+    def of(cls, sources: list[str] | None, options: Mapping[str, Any]) -> Self:
         """From the command line's `options`, which are named after their params."""
         given = {key: value for key, value in options.items() if value}
-        data = {
-            k: str(v)
-            for k, v in given.items()
-            if k in DataSettings.model_fields.keys() - {"source"}
-        }
-        clean: dict[str, Any] = {
-            k: str(v) for k, v in given.items() if k in CleanSettings.model_fields
-        }
+        data = {k: str(v) for k, v in given.items() if k in DataSettings.model_fields}
+        clean: dict[str, Any]
+        clean = {k: str(v) for k, v in given.items() if k in CleanSettings.model_fields}
         if columns := given.get("price_column"):
             clean["price_column"] = list(columns) if len(columns) > 1 else columns[0]
         try:
@@ -40,7 +33,7 @@ class Request:
         except StudyError as error:
             raise StudyError(str(error).replace("params.yaml: ", "The option for ")) from None
         sha256 = data.pop("sha256", "").lower() or None
-        return cls(_one_source(sources or []), covariates or [], sha256, data, clean)
+        return cls(_one_source(sources or []), given.get("covariate", []), sha256, data, clean)
 
 
 def _one_source(sources: list[str]) -> str | None:

@@ -40,7 +40,8 @@ def table(prices):
 @pytest.fixture
 def desk(tmp_path, capsys, monkeypatch):
     """Calls `init` and `use` in this process. Git and DVC are left to the end-to-end tests."""
-    monkeypatch.setattr("nextclose.project.scaffold._run", lambda *_: "")
+    for module in ("git", "scaffold"):
+        monkeypatch.setattr(f"nextclose.project.{module}.run", lambda *_: "")
 
     class Desk:
         root = tmp_path / "new" / "study"
@@ -51,11 +52,18 @@ def desk(tmp_path, capsys, monkeypatch):
             return str(tmp_path / name)
 
         def init(self, source=None, preset="daily", covariates=(), **options):
-            init(self.root, preset, Request.of(source and [source], list(covariates), options))
+            init(
+                self.root,
+                preset,
+                Request.of(source and [source], options | {"covariate": list(covariates)}),
+            )
             return capsys.readouterr().out
 
         def use(self, source=None, covariates=(), **options):
-            use(self.root, Request.of(source and [source], list(covariates), options))
+            use(
+                self.root,
+                Request.of(source and [source], options | {"covariate": list(covariates)}),
+            )
             return capsys.readouterr().out
 
         @property

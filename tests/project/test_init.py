@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from nextclose import cli as main
 from nextclose.core.errors import StudyError
 from nextclose.core.params import parse_params
 from nextclose.datasets.settings import PROVENANCE, CleanSettings, DataSettings
-from nextclose.project import intake, presets, scaffold
+from nextclose.datasets.versions import incoming
+from nextclose.project import presets, scaffold
 
 REPOSITORY = Path(__file__).parents[2]
 DEFAULTS = parse_params((REPOSITORY / "params.yaml").read_text(encoding="utf-8"))
@@ -129,11 +129,10 @@ def test_a_failure_leaves_nothing_behind(desk, monkeypatch, arguments, cause):
 
 def test_the_package_and_the_code_agree():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))
-    assert project["project"]["version"] == main.VERSION
     assert set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]) == set(
         scaffold.FILES
     )
-    assert DEFAULTS["data"]["sha256"] == intake.SAMPLE_SHA256
+    assert DEFAULTS["data"]["sha256"] == incoming.SAMPLE_SHA256
     assert set(DEFAULTS["data"]) == set(DataSettings.model_fields)
     assert DEFAULTS["clean"] == CleanSettings().model_dump()
 

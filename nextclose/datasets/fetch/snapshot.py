@@ -1,16 +1,60 @@
-"""The layout of data/raw: the price file or folder, and the covariate files in their order."""
+"""data/raw: verified copies of the price file or folder, and of the covariate files in order."""
 
+import shutil
 from pathlib import Path
+from typing import Any
 
 from nextclose.core.errors import StudyError
+from nextclose.datasets.fetch import sources
+from nextclose.datasets.fetch.downloads import download_url, public_url
+from nextclose.datasets.formats.unpacking import check_size
+from nextclose.datasets.settings import PROVENANCE, DataSettings, Source
 
 
-def prices_place(raw: Path, source: Path) -> Path:
-    return raw / "series" if source.is_dir() else raw / "prices" / source.name
+def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
+    """Copy the data of the study at `root` to `raw`, verify it, and return its provenance."""
+    shutil.rmtree(raw, ignore_errors=True)
+    saved = sources.locate(data.source, root)
+    prices = raw / "series" if saved.is_dir() else raw / "prices" / saved.name
+    record: dict[str, Any] = _copy_verified(data, "data", saved, prices)
+    record |= {key: getattr(data, key) for key in ("kind", "basis", *PROVENANCE)}
+    record["files"] = [
+        {"name": file.name, "bytes": file.stat().st_size, "sha256": sources.checksum(file)}
+        for file in sources.files_of(prices)
+    ]
+    record["covariates"] = []
+    for position, covariate in enumerate(data.covariates):
+        key = f"data.covariates.{position}"
+        saved = sources.locate(covariate.source, root, sources.COVARIATES)
+        if saved.is_dir():
+            raise StudyError(f"params.yaml: {key}.source is a folder. List each of its files.")
+        target = raw / "covariates" / f"{position:03}" / saved.name
+        record["covariates"].append(_copy_verified(covariate, key, saved, target))
+    return record
 
 
-def covariate_place(raw: Path, position: int, source: Path) -> Path:
-    return raw / "covariates" / f"{position:03}" / source.name
+def _copy_verified(pinned: Source, key: str, saved: Path, target: Path) -> dict[str, Any]:
+    """Put the bytes of a source in `target`, and check them against the pinned checksum."""
+    source = public_url(pinned.source) if sources.is_url(pinned.source) else pinned.source
+    if saved.exists():
+        check_size(source, size=sources.size_of(saved))
+        sources.copy(saved, target)
+    elif sources.is_url(source) and pinned.sha256:
+        download_url(pinned.source, target)
+    else:
+        fetch = "download it" if sources.is_remote(source) else "name another file"
+        raise StudyError(
+            f"params.yaml: {key}.source is {source}, but {saved.as_posix()} is not there. "
+            f"Put it there, run `dvc pull` if it is on a remote, or `nextclose use` to {fetch}."
+        )
+    found = sources.checksum(target)
+    if pinned.sha256 not in (None, found):
+        raise StudyError(
+            f"{source} is not the data that {key}.sha256 pins in params.yaml.\n"
+            f"  pinned: {pinned.sha256}\n  found:  {found}\n"
+            "Run `nextclose use` to accept it as it is now, or put the pinned version back."
+        )
+    return {"source": source, "sha256": found}
 
 
 def find_prices(raw: Path) -> Path:

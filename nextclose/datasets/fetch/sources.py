@@ -50,7 +50,7 @@ def download_name(source: str) -> str:
 def locate(source: str, root: Path, folder: PurePosixPath = INPUT) -> Path:
     """The file or folder that the study at `root` runs from. Downloads are saved in `folder`."""
     if source == SAMPLE:
-        # Found without importing arch, which takes two seconds.
+        # Importing arch would take two seconds, and only its folder is needed.
         spec = importlib.util.find_spec("arch")
         if spec is None or spec.origin is None:
             raise StudyError("The sample comes with the arch package. Install requirements.txt.")
@@ -100,6 +100,15 @@ def checksum(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksum_if_present(path: Path) -> str | None:
+    present = tables_in(path) if path.is_dir() else path.exists()
+    return checksum(path) if present else None
+
+
+def size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(path))
 
 
 def copy(source: Path, target: Path) -> None:

@@ -1,11 +1,27 @@
 """How a new version of the data differs from the old one."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from nextclose.core.errors import StudyError
 from nextclose.datasets.cleaning.findings import counted, iso, listed
+from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.settings import CleanSettings, Kind
+
+
+def read_for_comparison(path: Path, clean: CleanSettings, kind: Kind) -> pd.DataFrame | None:
+    """The prices in `path` with no questions asked, or None if they cannot be read."""
+    duplicates = "last" if clean.duplicates == "stop" else clean.duplicates
+    lenient = {"duplicates": duplicates, "negative": "drop", "unreadable": "drop", "splits": {}}
+    try:
+        return read_prices(
+            path, clean.model_copy(update=lenient), kind=kind, basis="adjusted"
+        ).prices
+    except StudyError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -59,14 +75,14 @@ class Changes:
         history = [
             f"{series}: {line}" if many else line
             for series, rows in common.groupby("series")
-            if (line := _history(rows))
+            if (line := _describe_revisions(rows))
         ]
         if history:
             return [*lines, listed(history, 5, "\n")]
         return [*lines, "Earlier prices are unchanged." if lines else "No price has changed."]
 
 
-def _history(rows: pd.DataFrame) -> str | None:
+def _describe_revisions(rows: pd.DataFrame) -> str | None:
     changed = rows[rows["old"] != rows["new"]]
     if changed.empty:
         return None

@@ -1,0 +1,70 @@
+"""Installing data in a study, which keeps every version and remembers where each came from."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from nextclose.core.errors import StudyError
+from nextclose.core.files import write_json
+from nextclose.datasets.fetch import sources
+from nextclose.datasets.fetch.sources import SAMPLE, checksum_if_present
+from nextclose.datasets.settings import Source
+from nextclose.datasets.versions.incoming import ORIGINS, Incoming, read_origins
+
+VERSIONS = PurePosixPath("data/versions")
+
+
+@contextmanager
+def installing(root: Path, datasets: list[Incoming]) -> Iterator[None]:
+    """Put `datasets` in data/input. If the block fails, what was there before is put back."""
+    with ExitStack() as undo:
+        for new in datasets:
+            if new.source == SAMPLE:
+                continue
+            kept = _keep(root, new.path, new.target.name)
+            if (present := checksum_if_present(new.target)) != new.sha256:
+                previous = _keep(root, new.target, new.target.name) if present else None
+                undo.callback(_replace, new.target, previous)
+                _replace(new.target, kept)
+        yield
+        origins = {d.source: {"origin": d.origin, "sha256": d.sha256} for d in datasets if d.origin}
+        if origins:
+            write_json(root / ORIGINS, read_origins(root) | origins)
+        undo.pop_all()
+
+
+def find_version(root: Path, pinned: Source) -> Path | None:
+    """The data that has the checksum `pinned.sha256`, if the study still holds it."""
+    if pinned.sha256 is None:
+        return None
+    paths = list(_folder(root, pinned.sha256).glob("*"))
+    for source in (pinned.source, SAMPLE):
+        with suppress(StudyError):
+            paths.append(sources.locate(source, root))
+    return next((path for path in paths if checksum_if_present(path) == pinned.sha256), None)
+
+
+def _folder(root: Path, sha256: str) -> Path:
+    return root / VERSIONS / sha256[:12]
+
+
+def _keep(root: Path, path: Path, name: str) -> Path:
+    """Copy `path` to data/versions, and return the copy."""
+    kept = _folder(root, sources.checksum(path)) / name
+    if kept.resolve() != path.resolve():
+        sources.copy(path, kept)
+    return kept
+
+
+def _replace(target: Path, path: Path | None) -> None:
+    """Make `target` a copy of `path`, or remove it. Of a folder, only the tables are touched."""
+    if target.is_dir():
+        for file in sources.tables_in(target):
+            file.unlink()
+        if not any(target.iterdir()):
+            shutil.rmtree(target)
+    else:
+        target.unlink(missing_ok=True)
+    if path is not None:
+        sources.copy(path, target)
