@@ -7,7 +7,7 @@ from stages.runtime import param, run
 from nextclose.core.files import write_json
 from nextclose.datasets.fetch.snapshot import find_prices, take_snapshot
 from nextclose.datasets.fetch.sources import files_of
-from nextclose.datasets.formats.dating import date_range
+from nextclose.datasets.formats.date_column import date_range
 from nextclose.datasets.settings import DataSettings, DateOrder
 
 RAW = Path("data/raw")

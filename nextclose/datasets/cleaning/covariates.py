@@ -10,7 +10,7 @@ import pandas as pd
 from nextclose.datasets.cleaning import rules
 from nextclose.datasets.cleaning.findings import Findings, iso
 from nextclose.datasets.cleaning.layouts import SECONDS
-from nextclose.datasets.cleaning.rows import Rows, read_rows
+from nextclose.datasets.cleaning.rows import DatedRows, read_rows
 from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
 SHARED = ("date_order", "decimal", "sheet")
@@ -28,7 +28,8 @@ def read_covariate(
     settings = settings.model_copy(
         update=dict.fromkeys(["date_column", "price_column", "series_column"])
     )
-    # So, perhaps, are the shared ones: they settle only what this file leaves open.
+    # The date order, decimal mark and sheet may also be meant only for the price file, so they
+    # are used only if this file is ambiguous without them.
     try:
         findings = Findings()
         rows = read_rows(path, settings.model_copy(update=dict.fromkeys(SHARED)), findings)
@@ -59,7 +60,7 @@ def read_covariate(
     return table.reset_index(drop=True), record
 
 
-def _table(rows: Rows) -> pd.DataFrame:
+def _table(rows: DatedRows) -> pd.DataFrame:
     """A long table, whether the tickers are in a column or in the header."""
     common = {"date": rows.days.astype("datetime64[us]"), SECONDS: rows.seconds}
     by_ticker: dict[str, dict[str, np.ndarray]] = {}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nextclose.datasets.cleaning.findings import Findings, counted
-from nextclose.datasets.cleaning.rows import Column, Rows
-from nextclose.datasets.formats.dating import named_column
+from nextclose.datasets.cleaning.rows import Column, DatedRows
+from nextclose.datasets.formats.date_column import named_column
 from nextclose.datasets.formats.names import (
     BAR_ROLES,
     PRICE_ROLES,
@@ -20,7 +20,7 @@ from nextclose.datasets.formats.names import (
 )
 from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
-# Columns that cleaning needs and then drops. No heading has a line break, so none can clash.
+# Working columns, dropped after cleaning. The line break keeps them apart from any real heading.
 SECONDS, ADJUSTED, DAMAGED = "\nseconds", "\nadjusted", "\ndamaged"
 INITIALS = dict(zip("ohlcv", ("open", "high", "low", "close", "volume"), strict=True))
 
@@ -34,7 +34,7 @@ class Part:
     unreadable: list[str]
 
 
-def find_parts(rows: Rows, settings: CleanSettings, findings: Findings) -> list[Part]:
+def find_parts(rows: DatedRows, settings: CleanSettings, findings: Findings) -> list[Part]:
     wanted = settings.price_column
     if isinstance(wanted, list):
         by_name = {column.name: column for column in rows.columns}
@@ -52,7 +52,7 @@ def find_parts(rows: Rows, settings: CleanSettings, findings: Findings) -> list[
     ]
 
 
-def _by_ticker(rows: Rows, wanted: str | None) -> dict[str, list[Column]]:
+def _by_ticker(rows: DatedRows, wanted: str | None) -> dict[str, list[Column]]:
     """The columns of each ticker that the header names; under "" if it names none."""
     columns, names = rows.columns, [column.name for column in rows.columns]
     if not any(column.ticker for column in columns):
@@ -75,7 +75,7 @@ def _by_ticker(rows: Rows, wanted: str | None) -> dict[str, list[Column]]:
 
 
 def _names_a_price(names: list[str]) -> bool:
-    """Among many tickers, a short one such as SON or NAV is no name for a price."""
+    """Whether a column is headed as a price. Among many tickers, SON or NAV is a ticker too."""
     lone = 4 * sum(role(name) is not None for name in names) < len(names)
     return bool(with_role(names, *PRICE_ROLES)) and not (lone and all(map(is_bare_ticker, names)))
 
@@ -125,7 +125,7 @@ def _best(columns: list[Column], *roles: str) -> Column | None:
 
 
 def _part(
-    rows: Rows,
+    rows: DatedRows,
     ticker: str,
     columns: list[Column],
     wanted: str | None,
@@ -203,12 +203,12 @@ def _bars(
         if adjusted and ready is not None:
             bars[name] = ready.values
         elif raw is not None:
-            # Volume moves against the price, which keeps the value traded.
+            # Volume is scaled the opposite way, so that price times volume stays the same.
             bars[name] = raw.values / factor if name == "volume" else raw.values * factor
         used += [column for column in (raw, ready) if column is not None]
     if adjusted and raw_close is None and {"high", "low"} <= bars.keys():
         outside = (price.values > 1.001 * bars["high"]) | (price.values < 0.999 * bars["low"])
         if outside.mean() > 0.05:
-            # They are on another basis, and without a raw close nothing says which.
+            # The bars are unadjusted, and without a raw close they cannot be adjusted.
             return {}, used
     return bars, used

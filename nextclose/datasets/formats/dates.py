@@ -1,4 +1,4 @@
-"""A column of dates. Whatever is ambiguous is decided once, for the whole column."""
+"""Parse a column of dates. An ambiguous format is decided once, for the whole column."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.core.errors import StudyError
-from nextclose.datasets.formats.numbers import SPACES, sample
-from nextclose.datasets.formats.spellings import DAY_AND_TIME, Spelled, split_date, split_time
+from nextclose.datasets.formats.date_text import DAY_AND_TIME, DateParts, split_date, split_time
+from nextclose.datasets.formats.numbers import SPACES, as_text, sample
 from nextclose.datasets.settings import DateOrder, OpenQuestion
 
 DAY = 86_400
@@ -19,7 +19,7 @@ ONE_NUMBER = (
 NO_DATE = np.datetime64("NaT", "D")
 # Where the year, the month and the day stand among a date's three numbers.
 ORDERS = {"day_first": (2, 1, 0), "month_first": (2, 0, 1), "year_first": (0, 1, 2)}
-ALLOWED = {
+ORDERS_OF_FORM = {
     "ymd": ["year_first"],
     "dmy": ["day_first"],
     "my": ["day_first"],
@@ -65,14 +65,14 @@ def parse_dates(cells: pa.Array, file: str, order: DateOrder | None) -> Dates:
 
 def parse_times(cells: pa.Array) -> np.ndarray:
     """Seconds since midnight for a column that holds only the time of day."""
-    distinct = pc.cast(cells, pa.string()).fill_null("").dictionary_encode()
+    distinct = as_text(cells).dictionary_encode()
     seconds = [split_time(text)[0] for text in distinct.dictionary.to_pylist()]
     return np.array(seconds, int)[distinct.indices.to_numpy()]
 
 
 def _from_iso(cells: pa.Array) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
-        # Arrow is slow to fail, so a few cells go first.
+        # A cast that fails is slow on a long column, so it is tried on a sample first.
         pc.cast(pa.array(sample(cells), pa.string()), pa.date32())
         days = pc.cast(cells, pa.date32()).view(pa.int32()).to_numpy().astype("datetime64[D]")
         return np.where(days < np.datetime64("1000-01-01"), NO_DATE, days)
@@ -91,7 +91,7 @@ def _from_moments(moments: np.ndarray, spelling: str) -> Dates:
 
 
 def _from_numbers(numbers: np.ndarray) -> Dates:
-    """Dates written as one number. Its size tells what it counts."""
+    """Dates written as one number, whose magnitude tells the format."""
     known = np.isfinite(numbers)
     numbers = np.where(known, numbers, 0)
     size = np.median(np.abs(numbers[known])) if known.any() else 0
@@ -102,7 +102,7 @@ def _from_numbers(numbers: np.ndarray) -> Dates:
         if 1.6 * 10 ** (digits - 1) < size < 2.2 * 10 ** (digits - 1):
             clock = 10 ** max(digits - 8, 0)
             packed = (numbers // clock * 10 ** max(8 - digits, 0) + padding).astype(np.int64)
-            days = _calendar(packed // 10_000, packed // 100 % 100, packed % 100)
+            days = _from_fields(packed // 10_000, packed // 100 % 100, packed % 100)
             # Unix milliseconds can have twelve digits too, but rarely spell a valid date.
             if digits < 12 or np.isnat(days[known]).mean() < 0.1:
                 days[~known | (numbers % 1 != 0)] = NO_DATE
@@ -143,15 +143,15 @@ def _at_exchange(dates: Dates) -> Dates:
 
 def _from_text(texts: list[str], file: str, setting: DateOrder | None) -> tuple[np.ndarray, str]:
     """The dates of distinct `texts`, in the one order of day, month and year that fits best."""
-    spelled = [split_date(text) or Spelled("ymd", 0, 0, 0) for text in texts]
-    forms = np.array([date.form for date in spelled])
-    numbers = np.array([date[1:] for date in spelled])
+    parts = [split_date(text) or DateParts("ymd", 0, 0, 0) for text in texts]
+    forms = np.array([date.form for date in parts])
+    numbers = np.array([date[1:] for date in parts])
     present = [str(form) for form in np.unique(forms[numbers.any(axis=1)])]
-    _refuse_mangled(texts, forms, numbers, file)
-    open_orders = [o for o in ORDERS if any(o in ALLOWED[f] for f in present if "?" in f)]
+    _refuse_spreadsheet_damage(texts, forms, numbers, file)
+    open_orders = [o for o in ORDERS if any(o in ORDERS_OF_FORM[f] for f in present if "?" in f)]
     if not open_orders:
-        return _read(forms, numbers, "day_first"), "unambiguous"
-    readings = {order: _read(forms, numbers, order) for order in open_orders}
+        return _read_in_order(forms, numbers, "day_first"), "unambiguous"
+    readings = {order: _read_in_order(forms, numbers, order) for order in open_orders}
     fewest = min(np.isnat(days).sum() for days in readings.values())
     readings = {order: days for order, days in readings.items() if np.isnat(days).sum() == fewest}
     if setting in readings:
@@ -171,7 +171,9 @@ def _from_text(texts: list[str], file: str, setting: DateOrder | None) -> tuple[
     return days, order
 
 
-def _refuse_mangled(texts: list[str], forms: np.ndarray, numbers: np.ndarray, file: str) -> None:
+def _refuse_spreadsheet_damage(
+    texts: list[str], forms: np.ndarray, numbers: np.ndarray, file: str
+) -> None:
     """Catch two kinds of damage that would otherwise read as valid dates."""
     # Excel, given dates in the other order, converts those it can and leaves the rest as text.
     converted, left = numbers[(forms == "ymd") & numbers.any(axis=1)], numbers[forms == "??y"]
@@ -188,26 +190,26 @@ def _refuse_mangled(texts: list[str], forms: np.ndarray, numbers: np.ndarray, fi
         raise StudyError(f"{file}: dates such as {example!r} have no year. Export them with it.")
 
 
-def _read(forms: np.ndarray, numbers: np.ndarray, order: str) -> np.ndarray:
+def _read_in_order(forms: np.ndarray, numbers: np.ndarray, order: str) -> np.ndarray:
     fields = np.zeros_like(numbers)
-    for form, allowed in ALLOWED.items():
+    for form, allowed in ORDERS_OF_FORM.items():
         rows = forms == form
         fields[rows] = numbers[rows][:, ORDERS[order if order in allowed else allowed[0]]]
     year, month, day = fields.T
     short = np.isin(forms, ["???", "?m?", "my"])
     if short.any():
         year[short] = _full_years(year[short])
-    return _calendar(year, month, day)
+    return _from_fields(year, month, day)
 
 
 def _full_years(short: np.ndarray) -> np.ndarray:
-    """The series ends before the longest run of unused years, and no later than 2049."""
+    """Add centuries to two-digit years, so that they span the least time and end by 2049."""
     used = np.unique(short)
     last = used[np.argmax(np.diff(used, append=used[0] + 100))]
     return (2000 if last < 50 else 1900) + last - (last - short) % 100
 
 
-def _calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+def _from_fields(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)
     valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12)
@@ -215,7 +217,7 @@ def _calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarra
 
 
 def _plausible(readings: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Drop readings that no real series has, as long as a sound one remains."""
+    """Discard orders that give absurdly spaced dates, unless every order does."""
     known = {order: days[~np.isnat(days)].astype(int) for order, days in readings.items()}
     if len(readings) == 1 or min(map(len, known.values())) < 3:
         return readings

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -13,21 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nextclose.core.errors import StudyError
-from nextclose.datasets.formats.headers import HEAD, Header, Row, data_rows, find_header
+from nextclose.datasets.formats.date_text import is_date
+from nextclose.datasets.formats.headers import HEAD_ROWS, Header, Row, data_rows, find_header
 from nextclose.datasets.formats.names import shown
 from nextclose.datasets.formats.numbers import is_number
-from nextclose.datasets.formats.spellings import is_date
 
 SEPARATORS = "\t;|,"
 WRAP_START = re.compile(rf'(^"?|[{SEPARATORS}]")[^"{SEPARATORS}]*\Z')
 WRAP_END = re.compile(rf'[^"{SEPARATORS}]+"[{SEPARATORS}\r\n]')
-
-
-@dataclass(frozen=True)
-class Cells:
-    header: Header
-    columns: list[pa.Array]  # a row for each line from the header's `start` on
-    separator: str | None = None
 
 
 def no_table(file: str, start: str) -> StudyError:
@@ -40,7 +32,7 @@ def no_table(file: str, start: str) -> StudyError:
     return StudyError(f"{file} {found}. Export the data as CSV, Excel or Parquet.")
 
 
-def misfit(file: str, line: int, cells: int, width: int) -> StudyError:
+def wrong_width(file: str, line: int, cells: int, width: int) -> StudyError:
     if cells < width:
         return StudyError(
             f"{file} breaks off in line {line}, after {cells} of {width} cells. "
@@ -52,20 +44,20 @@ def misfit(file: str, line: int, cells: int, width: int) -> StudyError:
     )
 
 
-def read_delimited(content: bytes, file: str) -> Cells:
-    """The table in `content`, which is UTF-8."""
-    head = _head(content)
+def read_delimited(content: bytes, file: str) -> tuple[Header, list[pa.Array], str]:
+    """The header, the columns below it and the separator of `content`, which is UTF-8."""
+    head = _first_lines(content)
     start = "".join(head)[:200]
     if re.match(r"\s*(<[!?]|<html|[\[{]\s*[\[{\"]|%PDF)", start, re.IGNORECASE):
         raise no_table(file, start)
     splits = {mark: _split(head, mark) for mark in SEPARATORS if any(mark in s for s in head)}
-    separator = max(splits, key=lambda mark: _fit(splits[mark]), default=",")
+    separator = max(splits, key=lambda mark: _separator_score(splits[mark]), default=",")
     rows = splits.get(separator, [])
     header = find_header(rows)
     if header is None:
-        if (respelled := _respell(content.decode(), head).encode()) == content:
+        if (separated := _add_separators(content.decode(), head).encode()) == content:
             raise no_table(file, start)
-        return read_delimited(respelled, file)
+        return read_delimited(separated, file)
     if any(f'{separator} "' in line for line in head[header.start :]):
         tidied = re.sub(re.escape(separator.encode()) + b' +"', separator.encode() + b'"', content)
         return read_delimited(tidied, file)
@@ -74,12 +66,12 @@ def read_delimited(content: bytes, file: str) -> Cells:
     width = max(widths.most_common(1)[0][0], named)
     offset = len("".join(head[: header.start]).encode())
     columns = _read_body(content, offset, separator, width, header.start + 1, file)
-    return Cells(header, columns, separator)
+    return header, columns, separator
 
 
-def _head(content: bytes) -> list[str]:
+def _first_lines(content: bytes) -> list[str]:
     """The first lines. A quoted cell that wraps is joined up, and leaves its later lines empty."""
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD))
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD_ROWS))
     for at in reversed(range(1, len(lines))):
         if WRAP_END.match(lines[at]) and WRAP_START.search(lines[at - 1]):
             lines[at - 1 : at + 1] = lines[at - 1] + lines[at], ""
@@ -94,13 +86,13 @@ def _split(lines: list[str], separator: str) -> list[Row]:
     return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in single]
 
 
-def _fit(rows: list[Row]) -> tuple[int, int]:
+def _separator_score(rows: list[Row]) -> tuple[int, int]:
     """How well a separator does: rows with a clean date, then rows with clean numbers."""
     return sum(len(row) > 1 and any(map(is_date, row[:20])) for row in rows), sum(data_rows(rows))
 
 
-def _respell(text: str, head: list[str]) -> str:
-    """Text whose cells have no separator: whole lines in quotes, or columns set off by spaces."""
+def _add_separators(text: str, head: list[str]) -> str:
+    """Unquote lines that are quoted whole, or put tabs between columns set off by spaces."""
     quoted = sum(re.fullmatch(r'"([^"]|"")*"[;,]*\s*', line) is not None for line in head)
     if 2 * quoted > len(head):
         return re.sub(r'(?m)^"(.*)"[;,]*\r?$', lambda line: line[1].replace('""', '"'), text)
@@ -108,13 +100,13 @@ def _respell(text: str, head: list[str]) -> str:
         return text
     aligned = 2 * sum("  " in line.strip() for line in head) > len(head)
     lines = [re.sub("  +" if aligned else " ", "\t", line.strip()) for line in text.splitlines()]
-    return "\n".join(lines) + "\n" if any(data_rows(_split(lines[:HEAD], "\t"))) else text
+    return "\n".join(lines) + "\n" if any(data_rows(_split(lines[:HEAD_ROWS], "\t"))) else text
 
 
 def _read_body(
     content: bytes, offset: int, separator: str, width: int, first_line: int, file: str
 ) -> list[pa.Array]:
-    """Columns of text. Rows of another width are fitted in at their place."""
+    """Columns of text. Rows with too few or too many cells are padded or cut to `width`."""
     odd: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -149,7 +141,7 @@ def _read_body(
         for index, row in rows.items():
             cut = index == count - 1 and len(row) < width and not content.endswith((b"\n", b"\r"))
             if (cut or any(row[width:])) and any(map(is_date, row)) and any(map(is_number, row)):
-                raise misfit(file, first_line + index, len(row), width)
+                raise wrong_width(file, first_line + index, len(row), width)
         fitted = zip(*((row + [""] * width)[:width] for row in rows.values()), strict=True)
         places = np.concatenate([np.delete(np.arange(count), list(odd)), list(odd)])
         table = pa.concat_tables([table, pa.table(list(map(list, fitted)), names=names)])

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
 
+from nextclose.datasets.formats.date_text import is_date
 from nextclose.datasets.formats.names import (
     CURRENCIES,
     PRICE_ROLES,
@@ -14,9 +15,8 @@ from nextclose.datasets.formats.names import (
     with_role,
 )
 from nextclose.datasets.formats.numbers import SPACES, is_number
-from nextclose.datasets.formats.spellings import is_date
 
-HEAD = 150  # rows in which the header is looked for
+HEAD_ROWS = 150  # rows in which the header is looked for
 Row = list[str]
 
 
@@ -28,12 +28,12 @@ class Header:
 
 
 def data_rows(rows: list[Row]) -> list[bool]:
-    """Which rows look like data: those with a date or, if dates are plain numbers, with two."""
+    """Which rows look like data: those with a date or, if few have one, with two numbers."""
     dated = [len(row) > 1 and any(map(is_date, row)) for row in rows]
     if 4 * sum(dated) > sum(any(row) for row in rows):
         return dated
     return [
-        has_date or (not _score(row) and sum(map(_is_figure, row[:20])) > 1)
+        has_date or (not _heading_score(row) and sum(map(_is_figure, row[:20])) > 1)
         for row, has_date in zip(rows, dated, strict=True)
     ]
 
@@ -51,10 +51,13 @@ def find_header(rows: list[Row]) -> Header | None:
         for index, row in enumerate(rows)
         if not is_data[index] and seen[index] < min(seen[-1], 6) and any(row[1:])
     ]
-    candidates = [index for index in candidates if not seen[index] or _score(rows[index]) > 1]
+    candidates = [
+        index for index in candidates if not seen[index] or _heading_score(rows[index]) > 1
+    ]
     if not candidates:
         return Header([], [], is_data.index(True))
-    at = max(candidates, key=lambda i: (_score(rows[i]), -seen[i], _has_price(rows[i]), i))
+    priced = {i for i in candidates if with_role(rows[i][:40], *PRICE_ROLES)}
+    at = max(candidates, key=lambda i: (_heading_score(rows[i]), -seen[i], i in priced, i))
     start = at + 1
     while not is_data[start] and _is_heading(rows[start]):
         start += 1
@@ -72,17 +75,13 @@ def _is_figure(cell: str) -> bool:
     return is_number(cell) or re.fullmatch(r"\d+([-/.]\d+){2}", cell) is not None
 
 
-def _score(row: Row) -> int:
+def _heading_score(row: Row) -> int:
     """How many kinds of column the row names; the date counts twice."""
     cells = [cell for cell in row[:40] if cell and not cell[-1].isdigit()]
     if with_role(row[:1], "ticker") and not row[0].isupper():
         cells = [cell for cell in cells if not is_bare_ticker(cell)]
     roles = set(map(role, cells)) - {None, "label"}
     return len(roles) + ("date" in roles)
-
-
-def _has_price(row: Row) -> bool:
-    return bool(with_role(row[:40], *PRICE_ROLES))
 
 
 def _is_heading(row: Row) -> bool:
@@ -96,7 +95,7 @@ def _with_tickers(names: Row, below: list[Row], above: list[Row]) -> tuple[Row, 
     repeats = Counter(with_role(names[first:], *PRICE_ROLES))
     several = max(repeats.values(), default=0) > 1
     for row in below + above:
-        # Over a column of values, DT or DAY is a ticker like any other.
+        # DT and DAY can head a date column, but over a column of values they are tickers.
         tickers = [
             "" if role(cell) in ("ticker", "date") and (i < first or not is_ticker(cell)) else cell
             for i, cell in enumerate(row)
@@ -105,9 +104,10 @@ def _with_tickers(names: Row, below: list[Row], above: list[Row]) -> tuple[Row, 
         # A spreadsheet merges the cells of the upper row, which leaves all but the first blank.
         merged = row in below and len(distinct) > 1 and "" in names[first:]
         if several or (merged and bool(repeats)):
-            pairs = list(zip(_spread(names), _spread(tickers), strict=True))[first:]
-            if len(distinct) > 1 and len(set(pairs)) >= len([name for name in row[first:] if name]):
-                return _spread(names), _spread(tickers)
+            filled = _fill_right(names), _fill_right(tickers)
+            pairs = set(list(zip(*filled, strict=True))[first:])
+            if len(distinct) > 1 and len(pairs) >= sum(map(bool, row[first:])):
+                return filled
         elif (ticker := tickers[first]) and (
             row in below or (row is above[0] and all(tickers[first:]))
         ):
@@ -118,9 +118,6 @@ def _with_tickers(names: Row, below: list[Row], above: list[Row]) -> tuple[Row, 
     return names, []
 
 
-def _spread(row: Row) -> Row:
-    """Each blank filled from the cell on its left."""
-    filled = row[:1]
-    for cell in row[1:]:
-        filled.append(cell or filled[-1])
-    return filled
+def _fill_right(row: Row) -> Row:
+    """Fill each blank cell from the cell on its left."""
+    return list(accumulate(row, lambda left, cell: cell or left))

@@ -46,7 +46,7 @@ DECORATED = {
     )
     for decimal, (mark, group) in MARKS.items()
 }
-# How a workbook's own numbers are spelled, which holds whatever its text cells use.
+# `spell` writes a workbook's numeric cells like this, so the decimal mark does not affect them.
 TYPED = re.compile(r"-?\d+\.\d+e[+-]?\d+")
 TIDY = str.maketrans(dict.fromkeys(SPACES, " ") | {"−": "-", "–": "-", '"': None})
 
@@ -79,19 +79,25 @@ def is_number(text: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in values)
 
 
-def is_missing(text: str) -> bool:
-    return text.strip(SPACES).lower() in MISSING
+def as_text(cells: pa.Array) -> pa.Array:
+    return cells.cast(pa.string()).fill_null("")
 
 
 def sample(cells: pa.Array, size: int = 40) -> list[str]:
-    """Up to `size` cells that hold something, from all over a column of text."""
+    """Up to `size` cells that are not missing, as text, from all over a column."""
 
     def spread(cells: pa.Array) -> list[str]:
         rows = np.linspace(0, len(cells) - 1, min(size, len(cells))).astype(int)
-        return [text for text in cells.take(rows).to_pylist() if not is_missing(text)]
+        texts = as_text(cells.take(rows)).to_pylist()
+        return [text for text in texts if text.strip(SPACES).lower() not in MISSING]
 
     found = spread(cells)
     return found if len(found) > size // 2 else spread(cells.unique())
+
+
+def all_match(pattern: str, cells: pa.Array) -> bool:
+    """Whether every cell in a sample of the column matches `pattern`."""
+    return all(re.fullmatch(pattern, text) for text in sample(cells))
 
 
 def holds_numbers(cells: pa.Array) -> bool:
@@ -114,7 +120,7 @@ def find_decimal(
         return max(votes, key=lambda decimal: (votes[decimal], decimal == setting))
     if setting:
         return setting
-    # Whoever separates cells with commas and writes no comma in a number uses a decimal point.
+    # A comma-separated file with no comma inside any number uses a decimal point.
     if not unclear or (separator == "," and not any("," in text for text in unclear)):
         return "point"
     point, comma = (to_number(unclear[0], decimal) for decimal in MARKS)
@@ -147,11 +153,11 @@ def parse_numbers(cells: pa.Array, decimal: Decimal) -> tuple[np.ndarray, np.nda
         return cells.to_numpy(zero_copy_only=False), unreadable
     if decimal == "point":
         with suppress(pa.ArrowInvalid):
-            # Arrow is slow to fail, so a few cells go first.
+            # A cast that fails is slow on a long column, so it is tried on a sample first.
             pc.cast(pa.array(sample(cells), pa.string()), pa.float64())
             return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), unreadable
 
-    # Arrow takes the plain cells, and Python each distinct one of the rest.
+    # For speed, Arrow parses the plain cells, and Python parses each other distinct text once.
     bare = pc.utf8_trim(cells, SPACES + SIGNS)
     plain = pc.match_substring_regex(bare, PLAIN[decimal])
     digits = pc.replace_substring(bare.filter(plain), MARKS[decimal][1], "")

@@ -1,8 +1,8 @@
-"""Any supported file as a sheet: named columns of cells that are still uninterpreted."""
+"""Read any supported file into named columns of cells, without interpreting the cells."""
 
 import io
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
 from nextclose.core.errors import StudyError
-from nextclose.datasets.formats.delimited import Cells, misfit, no_table, read_delimited
-from nextclose.datasets.formats.headers import HEAD, Row, find_header
+from nextclose.datasets.formats.date_text import is_date
+from nextclose.datasets.formats.delimited import no_table, read_delimited, wrong_width
+from nextclose.datasets.formats.headers import HEAD_ROWS, Header, Row, find_header
 from nextclose.datasets.formats.names import PRICE_ROLES, with_role
-from nextclose.datasets.formats.numbers import sample, spell
-from nextclose.datasets.formats.spellings import is_date
+from nextclose.datasets.formats.numbers import as_text, sample, spell
 from nextclose.datasets.formats.unpacking import OLD_EXCEL, PARQUET, ZIP, check_size, unpack
 from nextclose.datasets.settings import OpenQuestion
 
@@ -26,48 +26,60 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950"]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     file: str
-    names: Row
+    headings: Row  # as written
     columns: list[pa.Array]  # text; from Parquet also float64, dates and timestamps
     lines: np.ndarray  # each row's line in the file, from 1
-    tickers: Row = field(default_factory=list)  # over each column, if the header has them
+    tickers: Row  # over each column, or "" if the header has no row of tickers
     separator: str | None = None
 
+    @property
+    def names(self) -> list[str]:
+        """A distinct name for each column: `column 3` for a blank, `Close (2)` for a repeat."""
+        names: dict[str, None] = {}
+        for index, heading in enumerate(self.headings, start=1):
+            name = heading or f"column {index}"
+            names[f"{name} ({index})" if name in names else name] = None
+        return list(names)
 
-def read_sheet(path: Path, sheet: str | None = None) -> Sheet:
+
+def read_raw_table(path: Path, sheet: str | None = None) -> RawTable:
     """The table in a text file, a Parquet file or a workbook, whose `sheet` is preferred."""
     content = unpack(path)
     if content.startswith(PARQUET):
         return _from_parquet(content, path.name)
     if content.startswith((ZIP, OLD_EXCEL)):
         return _from_workbook(content, path.name, sheet)
-    # Judged on more than its first word, a table's punctuation makes sound UTF-8 look garbled.
+    # Only the first bytes are scored, as a table's punctuation makes valid UTF-8 look garbled.
     content = str(
         from_bytes(content, steps=1, chunk_size=12, cp_isolation=ENCODINGS).best() or ""
     ).encode()
-    return _sheet(path.name, read_delimited(content, path.name))
+    return _table(path.name, *read_delimited(content, path.name))
 
 
-def _sheet(file: str, cells: Cells) -> Sheet:
-    names, columns = list(cells.header.names), cells.columns
-    lines = cells.header.start + 1 + np.arange(len(columns[0]))
+def _table(
+    file: str, header: Header, columns: list[pa.Array], separator: str | None = None
+) -> RawTable:
+    names = list(header.names)
+    lines = header.start + 1 + np.arange(len(columns[0]))
     check_size(file, rows=len(lines))
     surplus = [i for i in range(len(names), len(columns)) if names and sample(columns[i])]
     if surplus:
-        # R names no column of row numbers. Any other surplus is numbers split at their commas.
+        # R writes no heading over its row numbers. Any other extra column comes from numbers
+        # that were split at their commas.
         numbered = not is_date(columns[0][0].as_py()) and len(columns[0].unique()) == len(lines)
         if surplus[-1] > len(names) or not numbered:
             line = lines[pc.index(pc.not_equal(columns[surplus[-1]], ""), True).as_py()]
-            raise misfit(file, line, surplus[-1] + 1, len(names))
+            raise wrong_width(file, line, surplus[-1] + 1, len(names))
         names.insert(0, "")
     names, tickers = (
-        (row + [""] * len(columns))[: len(columns)] for row in (names, cells.header.tickers)
+        (row + [""] * len(columns))[: len(columns)] for row in (names, header.tickers)
     )
-    return Sheet(file, names, columns, lines, tickers, cells.separator)
+    return RawTable(file, names, columns, lines, tickers, separator)
 
 
-def _from_workbook(content: bytes, file: str, wanted: str | None) -> Sheet:
+def _from_workbook(content: bytes, file: str, wanted: str | None) -> RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -81,14 +93,15 @@ def _from_workbook(content: bytes, file: str, wanted: str | None) -> Sheet:
     except CalamineError as error:
         raise StudyError(f"{file} cannot be read as a workbook ({error}). Save it again.") from None
     headers = {
-        name: find_header([_texts(row) for row in rows[:HEAD]]) for name, rows in sheets.items()
+        name: find_header([_texts(row) for row in rows[:HEAD_ROWS]])
+        for name, rows in sheets.items()
     }
     tables = {name: header for name, header in headers.items() if header}
     if not tables:
         # A CSV file opened with the wrong separator has each whole line in its first cell.
         rows = max(sheets.values(), key=len, default=[])
         text = "".join(",".join(_texts(row)).rstrip(",") + "\n" for row in rows)
-        return _sheet(file, read_delimited(text.encode(), file))
+        return _table(file, *read_delimited(text.encode(), file))
     priced = [name for name, header in tables.items() if with_role(header.names, *PRICE_ROLES)]
     name, *others = priced or tables
     if others or (wanted not in (None, name) and len(tables) > 1):
@@ -98,14 +111,14 @@ def _from_workbook(content: bytes, file: str, wanted: str | None) -> Sheet:
         )
     body = sheets[name][tables[name].start :]
     columns = [pa.array(_texts(cells), pa.string()) for cells in zip(*body, strict=True)]
-    return _sheet(file, Cells(tables[name], columns))
+    return _table(file, tables[name], columns)
 
 
 def _texts(cells: list | tuple) -> Row:
     return [spell(cell) if isinstance(cell, float) else str(cell) for cell in cells]
 
 
-def _from_parquet(content: bytes, file: str) -> Sheet:
+def _from_parquet(content: bytes, file: str) -> RawTable:
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -126,7 +139,7 @@ def _from_parquet(content: bytes, file: str) -> Sheet:
         if (cells := _cells(column.combine_chunks(), kinds.get(name, ""))) is not None:
             names.append(re.sub(r"^__index_level_\d+__$|^\('(.*)', ''\)$", r"\1", name))
             columns.append(cells)
-    return Sheet(file, names, columns, 1 + np.arange(table.num_rows))
+    return RawTable(file, names, columns, 1 + np.arange(table.num_rows), [""] * len(names))
 
 
 def _cells(column: pa.Array, pandas_type: str) -> pa.Array | None:
@@ -146,6 +159,6 @@ def _cells(column: pa.Array, pandas_type: str) -> pa.Array | None:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         return column.cast(pa.float64(), safe=False)
     try:
-        return column.cast(pa.string()).fill_null("")
+        return as_text(column)
     except pa.ArrowException:
         return None

@@ -1,4 +1,4 @@
-"""One date or time of day, as written, taken apart."""
+"""Split the text of one date, or one time of day, into its numbers."""
 
 import re
 from functools import lru_cache
@@ -45,7 +45,7 @@ CLOCK = re.compile(r"(\d{1,2})[:.]?(\d\d)(?:[:.]?(\d\d))?(?:[.,]\d+)? ?([ap]m)? 
 UTC = re.compile(r"z|(utc|gmt)?([+-]00:?(00)?)?(?<=.)", re.I)
 
 
-class Spelled(NamedTuple):
+class DateParts(NamedTuple):
     """A date's three numbers in the order written, and what is known of that order.
 
     `form` is "ymd" or "dmy" where the spelling settles it, "??y" where only a full year comes
@@ -59,12 +59,12 @@ class Spelled(NamedTuple):
     third: int
 
 
-def split_date(text: str) -> Spelled | None:
+def split_date(text: str) -> DateParts | None:
     """The numbers of a date without a time of day. A month or quarter stands for its first day."""
     text = text.lower() if text.isascii() else fold(text)
     if re.search(r"[^\w\s./,'’()+:–-]|\d,\d{1,3}\b|^\(.*\)$", text):
         return None
-    # A time of day with dots cannot be told from a date until a whole date has gone before it.
+    # A time such as 16.00.00 looks like a date, so it is removed only after a four-digit year.
     text = re.sub(r"(?<=\d{4}) \d\d?\.\d\d\.\d\d$|[+-]\d\d:\d\d$", "", text)
     digits, words = re.findall(r"[0-9]+", text), re.findall(r"[^\W\d_]+", text)
     if any(word not in _MONTH_OF and word not in _FILLERS for word in words):
@@ -73,30 +73,19 @@ def split_date(text: str) -> Spelled | None:
     if len(digits) == 1 and len(digits[0]) in (6, 8) and not months:
         digits = [part for part in re.split(r"^(\d{4})(\d\d)", digits[0]) if part]
         words = ["m"]
+    # In the shape, y is a four-digit year and n is a number of one or two digits.
     shape = "".join({1: "n", 2: "n", 4: "y"}.get(len(part), "x") for part in digits)
     numbers = [int(part) for part in digits]
     if shape in ("ynn", "nny", "nnn"):
-        return Spelled({"ynn": "ymd", "nny": "??y", "nnn": "???"}[shape], *numbers)
+        return DateParts({"ynn": "ymd", "nny": "??y", "nnn": "???"}[shape], *numbers)
     if months:
-        return _with_month_name(shape, numbers, months[-1])
+        # Without a day of the month, the date is the first.
+        first, last = numbers[0] if len(numbers) > 1 else 1, numbers[-1] if numbers else 0
+        form = {"yn": "ymd", "ny": "dmy", "nn": "?m?", "y": "dmy", "n": "my"}.get(shape)
+        return DateParts(form, first, months[-1], last) if form else None
     if shape in ("yn", "ny"):
         year, period = numbers if shape == "yn" else numbers[::-1]
-        return Spelled("ymd", year, 3 * period - 2 if "q" in words else period, 1)
-    return None
-
-
-def _with_month_name(shape: str, numbers: list[int], month: int) -> Spelled | None:
-    match shape:
-        case "yn":
-            return Spelled("ymd", numbers[0], month, numbers[1])
-        case "ny":
-            return Spelled("dmy", numbers[0], month, numbers[1])
-        case "nn":
-            return Spelled("?m?", numbers[0], month, numbers[1])
-        case "y":
-            return Spelled("dmy", 1, month, numbers[0])
-        case "n":
-            return Spelled("my", 1, month, numbers[0])
+        return DateParts("ymd", year, 3 * period - 2 if "q" in words else period, 1)
     return None
 
 
