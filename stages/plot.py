@@ -7,7 +7,7 @@ import pandas as pd
 from nextclose.core.files import read_json
 from nextclose.core.tables import read_csv, write_csv
 from nextclose.reporting.plots import forecast_plots, score_plots
-from nextclose.reporting.plots.sheet import write_pngs
+from nextclose.reporting.plots.figures import write_pngs
 from nextclose.reporting.plots.timelines import timeline
 from nextclose.reporting.settings import PlotSettings
 from nextclose.reporting.style import Style
@@ -23,7 +23,7 @@ def main() -> None:
     tested = tested[(tested["series"] == series) & (tested["horizon"] == 1)]
     gain = _detail("cumulative_gain")
 
-    sheets = {
+    figures = {
         "history": forecast_plots.history(read_csv("data/clean/prices.csv"), split, style, series),
         "all_splits": forecast_plots.all_splits(
             read_csv("metrics/predictions.csv"), split, style, series
@@ -40,7 +40,7 @@ def main() -> None:
         "importance": score_plots.importance(_detail("importance"), style),
         "attention": score_plots.attention(_detail("attention"), style),
     }
-    write_pngs("plots/test", sheets, settings.dpi)
+    write_pngs("plots/test", figures, settings.dpi)
 
     lines = ["observed_close", "persistence", *models]
     write_csv("plots/timelines/forecasts.csv", timeline(tested.tail(settings.zoom), lines, style))

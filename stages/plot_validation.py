@@ -4,7 +4,7 @@ from stages.runtime import param, run
 
 from nextclose.core.tables import read_csv
 from nextclose.reporting.plots import validation_plots as plots
-from nextclose.reporting.plots.sheet import write_pngs
+from nextclose.reporting.plots.figures import write_pngs
 from nextclose.reporting.settings import Dpi
 from nextclose.reporting.style import Style
 
@@ -13,14 +13,14 @@ def main() -> None:
     dpi = param("plot.dpi", Dpi)
     trials = read_csv("metrics/trials.csv")
     style = Style.of(trials["model"].unique())
-    sheets = {
+    figures = {
         "comparison": plots.comparison(trials, style),
         "search": plots.search(trials, style),
         "learning_curves": plots.learning_curves(
             read_csv("metrics/learning_curves.csv"), trials, style
         ),
     }
-    write_pngs("plots/validation", sheets, dpi)
+    write_pngs("plots/validation", figures, dpi)
     print("Plots are in plots/validation; `dvc plots show` puts them on a page.")
 
 

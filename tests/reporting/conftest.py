@@ -67,7 +67,7 @@ class Scored:
     style: Style
     kind: str
 
-    def sheets(self):
+    def figures(self):
         result, style = self.result, self.style
         made = {
             "history": forecast_plots.history(self.prices, self.split, style),
@@ -79,7 +79,7 @@ class Scored:
             made[name] = getattr(forecast_plots, name)(result.test_predictions, style)
         for name in ("horizons", "cumulative_gain", "periods", "equity", "importance", "attention"):
             made[name] = getattr(score_plots, name)(result.details[name], style)
-        return {name: sheet for name, sheet in made.items() if sheet}
+        return {name: figure for name, figure in made.items() if figure}
 
     def results(self, **changes):
         """What the report is given. It never looks inside a plot, so they are left blank."""
@@ -120,7 +120,7 @@ class Scored:
             "details": self.result.details,
             "models": dict.fromkeys(names, model_of(prices)),
             "sample": sample_of(prices),
-            "plots": dict.fromkeys(self.sheets(), b""),
+            "plots": dict.fromkeys(self.figures(), b""),
             "drawn": self.result.test_predictions["series"].iloc[0],
         }
         return Results(**fields | changes)

@@ -12,7 +12,7 @@ from PIL import Image
 
 from nextclose.core.errors import StudyError
 from nextclose.reporting.plots import forecast_plots, score_plots, validation_plots
-from nextclose.reporting.plots.sheet import WIDTH, Numbers
+from nextclose.reporting.plots.figures import WIDTH, Numbers, png, styled
 from nextclose.reporting.settings import PlotSettings
 from nextclose.reporting.style import Style
 
@@ -23,11 +23,12 @@ def lines(axes, label):
     return [line for line in axes.get_lines() if line.get_label() == label]
 
 
-def assert_readable(sheet):
-    """Every axis is named, no text runs off the sheet, and no two dates or numbers collide."""
-    sheet.canvas.draw()
-    texts = [text for legend in sheet.legends for text in legend.get_texts()]
-    for axes in sheet.axes:
+@styled()
+def assert_readable(figure):
+    """Every axis is named, no text runs off the figure, and no two dates or numbers collide."""
+    figure.draw_without_rendering()
+    texts = [text for legend in figure.legends for text in legend.get_texts()]
+    for axes in figure.axes:
         low, high = sorted(axes.get_xlim())
         ticks = [t for t in axes.get_xticklabels() if low <= t.get_position()[0] <= high]
         for one, other in combinations(ticks, 2):
@@ -36,14 +37,16 @@ def assert_readable(sheet):
         rows = [t for t in axes.get_yticklabels() if low <= t.get_position()[1] <= high]
         assert ticks and rows, axes.get_title("left")
         texts += [*ticks, *rows, axes.xaxis.label, axes.yaxis.label, axes._left_title]
-    assert sheet.axes[-1].get_xlabel()
+    assert figure.axes[-1].get_xlabel()
     for text in texts:
         box = text.get_window_extent()
-        assert box.x0 >= 0 and box.x1 <= WIDTH * sheet.dpi, text
+        assert box.x0 >= 0 and box.x1 <= WIDTH * figure.dpi, text
 
 
-def trials_of(settings, ratios, model="ridge"):
-    table = pd.DataFrame({"model": model, "settings": settings, "rmse_ratio": ratios})
+def trials_of(lookbacks, ratios, model="ridge", **searched):
+    table = pd.DataFrame({"model": model, "lookback": lookbacks, "rmse_ratio": ratios})
+    table = table.assign(**{f"searched.{key}": values for key, values in searched.items()})
+    table["settings"] = "lookback " + table["lookback"].astype(str)
     return table.assign(candidate=table.index, chosen=table.index == np.argmin(ratios))
 
 
@@ -70,20 +73,20 @@ def test_a_long_stretch_shows_every_forecast_once(scored, prices):
 
 def test_changes_are_measured_from_the_origin(scored, prices):
     study = scored(prices(), {"lstm": 0.5})
-    sheet = forecast_plots.predicted_against_actual(study.result.test_predictions, study.style)
-    (points,) = lines(sheet.axes[1], "lstm")
+    figure = forecast_plots.predicted_against_actual(study.result.test_predictions, study.style)
+    (points,) = lines(figure.axes[1], "lstm")
     np.testing.assert_allclose(points.get_ydata(), 0.5 * points.get_xdata())
-    assert sheet.axes[1].get_xlim() == sheet.axes[1].get_ylim()
+    assert figure.axes[1].get_xlim() == figure.axes[1].get_ylim()
 
 
 def test_a_model_has_one_colour_in_every_plot(scored, prices):
     study = scored(prices(series=("A", "B")), {"zeta": 0.1, "alpha": 0.2}, horizon=2)
-    trials = pd.concat([trials_of(["lookback 5"], [1.0], name) for name in ("zeta", "alpha")])
+    trials = pd.concat([trials_of([5], [1.0], name) for name in ("zeta", "alpha")])
     validation = validation_plots.comparison(trials, Style.of(trials["model"].unique()))
     colours = {
         (line.get_label(), to_hex(line.get_color()))
-        for sheet in [validation, *study.sheets().values()]
-        for axes in sheet.axes
+        for figure in [validation, *study.figures().values()]
+        for axes in figure.axes
         for line in axes.get_lines()
         if line.get_label() in ("zeta", "alpha")
     }
@@ -105,8 +108,8 @@ def test_a_model_has_one_colour_in_every_plot(scored, prices):
 )
 def test_awkward_series_are_readable(scored, prices, change):
     models = {"ridge": 0.0, "a_model_with_a_rather_long_name_indeed": -3.0}
-    for sheet in scored(change(prices()[["series", "date", "close"]]), models).sheets().values():
-        assert_readable(sheet)
+    for figure in scored(change(prices()[["series", "date", "close"]]), models).figures().values():
+        assert_readable(figure)
 
 
 @pytest.mark.parametrize("name", ["$x^$", "<script>", "=1+1", "삼성전자 貴州茅台 𓀀", "W" * 80])
@@ -115,29 +118,30 @@ def test_names_stay_text(scored, prices, name):
     study = scored(prices(120, series=(name,)), {"tft": 0.1}, unit=name, explanations=explained)
     history = forecast_plots.history(study.prices, study.split, study.style)
     importance = score_plots.importance(study.result.details["importance"], study.style)
-    for sheet in (history, importance):
-        assert_readable(sheet)
+    for figure in (history, importance):
+        assert_readable(figure)
     assert history.axes[0].get_title("left").startswith(name[:12])
     assert importance.axes[0].get_yticklabels()[0].get_text().startswith(name[:12])
 
 
 def test_plots_follow_the_study(scored, prices):
     optional = {"spread", "horizons", "equity", "importance", "attention"}
-    assert optional & set(scored(prices(), kind="quantity").sheets()) == set()
-    many = scored(prices(series=tuple("ABCDE")), horizon=2).sheets()
+    assert optional & set(scored(prices(), kind="quantity").figures()) == set()
+    many = scored(prices(series=tuple("ABCDE")), horizon=2).figures()
     assert optional & set(many) == {"spread", "horizons", "equity"}
     assert len(lines(many["spread"].axes[0], "ridge")[0].get_xdata()) == 5
 
 
 def test_a_failed_model_does_not_flatten_the_others(scored, prices):
     study = scored(prices(), {"ridge": 0.1, "levels": -5.0})
-    whole, near = study.sheets()["cumulative_gain"].axes
+    whole, near = study.figures()["cumulative_gain"].axes
     assert lines(whole, "levels") and lines(near, "ridge") and not lines(near, "levels")
 
 
-def test_every_trial_of_a_large_search_is_plotted_on_a_short_sheet():
-    settings = [f"lookback {n}, alpha {10.0**k}" for n in range(5, 55, 5) for k in range(-5, 15)]
-    trials = trials_of(settings, np.random.default_rng(0).uniform(0.99, 1.01, 200))
+def test_every_trial_of_a_large_search_is_plotted_on_a_short_figure():
+    lookbacks, alphas = np.repeat(range(5, 55, 5), 20), np.tile(10.0 ** np.arange(-5, 15), 10)
+    ratios = np.random.default_rng(0).uniform(0.99, 1.01, 200)
+    trials = trials_of(lookbacks, ratios, alpha=alphas, of_another_model=np.nan)
     style = Style.of(["ridge"])
     comparison, search = (
         validation_plots.comparison(trials, style),
@@ -148,12 +152,12 @@ def test_every_trial_of_a_large_search_is_plotted_on_a_short_sheet():
     assert comparison.get_figheight() < 5
     assert [axes.get_xlabel() for axes in search.axes] == ["lookback", "alpha"]
     assert [tick.get_text() for tick in search.axes[0].get_xticklabels()][:2] == ["5", "10"]
-    for sheet in (comparison, search):
-        assert_readable(sheet)
+    for figure in (comparison, search):
+        assert_readable(figure)
 
 
 def test_learning_curves_with_and_without_validation():
-    trials, style = trials_of(["lookback 5", "lookback 9"], [1.1, 1.0], "lstm"), Style.of(["lstm"])
+    trials, style = trials_of([5, 9], [1.1, 1.0], "lstm"), Style.of(["lstm"])
     curves = pd.DataFrame(
         {
             "model": "lstm",
@@ -163,9 +167,9 @@ def test_learning_curves_with_and_without_validation():
             "validation_loss": [1.0, 0.5, 1.0, 0.8, 0.9],
         }
     )
-    sheet = validation_plots.learning_curves(curves, trials, style)
-    assert lines(sheet.axes[1], "lowest")[0].get_xydata().tolist() == [[1, 0.8]]
-    assert_readable(sheet)
+    figure = validation_plots.learning_curves(curves, trials, style)
+    assert lines(figure.axes[1], "lowest")[0].get_xydata().tolist() == [[1, 0.8]]
+    assert_readable(figure)
     alone = validation_plots.learning_curves(curves.assign(validation_loss=np.nan), trials, style)
     assert len(alone.axes) == 1
     assert validation_plots.learning_curves(curves.head(0), trials, style) is None
@@ -189,14 +193,14 @@ def test_tick_labels(ticks, labels):
 def test_bytes_repeat_whatever_the_users_matplotlib_settings(scored, prices):
     study = scored(prices())
 
-    def png():
-        return forecast_plots.forecasts(study.result.test_predictions, study.style).png(100)
+    def drawn():
+        return png(forecast_plots.forecasts(study.result.test_predictions, study.style), 100)
 
-    plain = png()
+    plain = drawn()
     with matplotlib.rc_context({"lines.linewidth": 9, "font.size": 30, "text.usetex": True}):
-        assert png() == plain
+        assert drawn() == plain
     image = Image.open(io.BytesIO(plain))
-    assert (image.width, image.info) == (660, {})
+    assert (image.width, list(image.info)) == (520, ["dpi"])
     assert image.convert("RGB").getpixel((0, 0)) == (255, 255, 255)
 
 

@@ -12,16 +12,19 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from nextclose.reporting.plots.sheet import (
-    Sheet,
-    date_axis,
+from nextclose.reporting.plots.figures import (
+    Panel,
     dots,
+    new_figure,
     number_axis,
     stroke,
     styled,
+    time_axes,
     traced,
+    with_legend,
 )
 from nextclose.reporting.style import INK, Style, short
 
@@ -38,27 +41,31 @@ MARKED_DATES = 90
 @styled()
 def history(
     prices: pd.DataFrame, split: Mapping[str, Any], style: Style, series: str | None = None
-) -> Sheet:
+) -> Figure:
     """data/clean/prices.csv, with the boundaries in metrics/split.json."""
-    rows, sheet = _one(prices, series), Sheet()
-    axes = sheet.panel(_title(rows, "the whole history"), "Date", style.label(), 2.6)
+    rows = _one(prices, series)
+    figure, (axes,) = new_figure(
+        Panel(_title(rows, "the whole history"), "Date", style.label(), 2.0)
+    )
     axes.plot(rows["date"], rows["close"], color=INK, linewidth=_weight(rows))
     key = _shade_splits(axes, split, with_dates=True)
-    _scales(axes)
-    return sheet.finish(key)
+    time_axes(axes)
+    return with_legend(figure, key)
 
 
 @styled()
 def all_splits(
     predictions: pd.DataFrame, split: Mapping[str, Any], style: Style, series: str | None = None
-) -> Sheet:
+) -> Figure:
     """Forecasts on training, validation and test dates, from metrics/predictions.csv."""
-    rows, sheet = _one(predictions, series), Sheet()
-    axes = sheet.panel(_title(rows, "forecasts in every split"), "Target date", style.label(), 2.8)
+    rows = _one(predictions, series)
+    figure, (axes,) = new_figure(
+        Panel(_title(rows, "forecasts in every split"), "Target date", style.label(), 2.2)
+    )
     key = _lines(axes, rows, style)
     key += _shade_splits(axes, split, with_dates=False)
-    _scales(axes)
-    return sheet.finish(key)
+    time_axes(axes)
+    return with_legend(figure, key)
 
 
 @styled()
@@ -68,71 +75,79 @@ def forecasts(
     zoom: int = 60,
     coverage: float = 0.9,
     series: str | None = None,
-) -> Sheet:
+) -> Figure:
     """metrics/test_predictions.csv, and a close-up of its last `zoom` dates.
 
     Ranges drawn over one another cannot be read, so only the most accurate model's is shown.
     """
-    rows, sheet = _one(tested, series), Sheet()
+    rows = _one(tested, series)
     near = rows.tail(zoom)
     when = near["target_date"]
-    title = _title(rows, "one-step forecasts of test dates")
-    whole = sheet.panel(title, "Target date", style.label(), 1.9)
+    closer = f"Close-up of the last {len(near):,} dates" if len(near) > 1 else "The only test date"
+    figure, (whole, axes) = new_figure(
+        Panel(_title(rows, "one-step forecasts of test dates"), "", style.label(), 1.6),
+        Panel(closer, "Target date", style.label(), 2.4),
+    )
     _lines(whole, rows, style)
     whole.axvspan(when.iloc[0], when.iloc[-1], color="#eeeeee", linewidth=0, zorder=0)
-
-    title = f"Close-up of the last {len(near):,} dates" if len(near) > 1 else "The only test date"
-    axes = sheet.panel(title, "Target date", style.label(), 2.9)
     best = min(style.models, key=lambda name: ((rows[name] - rows["observed_close"]) ** 2).sum())
     band = axes.fill_between(
         when,
         near[f"{best}_lower"],
         near[f"{best}_upper"],
         color=style.pen(best).colour,
-        alpha=0.11,
+        alpha=0.2,
         linewidth=0,
         label=f"{100 * coverage:g}% range, {short(best, 18)}",
     )
     observed, *models = _lines(axes, near, style)
     persistence = axes.plot(when, near["persistence"], **stroke(style, "persistence", zorder=1.9))
     for panel in (whole, axes):
-        _scales(panel)
-    return sheet.finish([observed, *persistence, *models, band])
+        time_axes(panel)
+    return with_legend(figure, [observed, *persistence, *models, band])
 
 
 @styled()
 def intervals(
     tested: pd.DataFrame, style: Style, coverage: float = 0.9, series: str | None = None
-) -> Sheet:
+) -> Figure:
     """Each model's errors in metrics/test_predictions.csv, and the range promised for them."""
-    rows, sheet = _one(tested, series), Sheet()
+    rows = _one(tested, series)
     when, observed = rows["target_date"], rows["observed_close"]
-    for name in style.models:
-        low, high = rows[f"{name}_lower"], rows[f"{name}_upper"]
-        inside, error = observed.between(low, high), observed - rows[name]
-        title = f"{short(name, 20)}: {inside.mean():.1%} of {style.noun}s fell in its range"
-        x = "Target date" if name == style.models[-1] else ""
-        axes = sheet.panel(title, x, style.label("Error"), 1.35)
+    inside = {
+        name: observed.between(rows[f"{name}_lower"], rows[f"{name}_upper"])
+        for name in style.models
+    }
+    titles = [
+        f"{short(name, 20)}: {hit.mean():.1%} fell in its range" for name, hit in inside.items()
+    ]
+    figure, panels = new_figure(*(Panel(title, "", style.label("Error"), 1.1) for title in titles))
+    panels[-1].set_xlabel("Target date")
+    for axes, (name, hit) in zip(panels, inside.items(), strict=True):
+        low, high, error = rows[f"{name}_lower"], rows[f"{name}_upper"], observed - rows[name]
         label = f"{100 * coverage:g}% range"
         band = axes.fill_between(
             when, low - rows[name], high - rows[name], color=RANGE, linewidth=0, label=label
         )
-        axes.plot(when[inside], error[inside], **dots(style, name, marker=".", markersize=2.5))
+        axes.plot(when[hit], error[hit], **dots(style, name, marker=".", markersize=2.5))
         missed = axes.plot(
-            when[~inside], error[~inside], "x", color=INK, markersize=3.5, label="outside it"
+            when[~hit], error[~hit], "x", color=INK, markersize=3.5, label="outside it"
         )
-        _scales(axes)
-    return sheet.finish([band, *missed])
+        time_axes(axes)
+    return with_legend(figure, [band, *missed])
 
 
 @styled()
 def predicted_against_actual(
     tested: pd.DataFrame, style: Style, series: str | None = None
-) -> Sheet:
+) -> Figure:
     """metrics/test_predictions.csv as levels, which flatter any forecast, and as changes."""
-    rows, sheet = _one(tested, series), Sheet()
-    views = [("Levels", 0), ("Changes", rows["previous_close"])]
-    for axes, (title, base) in zip(sheet.row(2.3, 2), views, strict=True):
+    rows = _one(tested, series)
+    labels = style.label("Observed"), style.label("Forecast")
+    figure, panels = new_figure(
+        Panel("Levels", *labels, 1.8), Panel("Changes", labels[0], "", 1.8), columns=2
+    )
+    for axes, base in zip(panels, [0, rows["previous_close"]], strict=True):
         key: list[Artist] = []
         # Forecasts often coincide, so each model's points are smaller than those beneath.
         for name, size in zip(style.models, np.linspace(5.5, 2.5, len(style.models)), strict=True):
@@ -141,11 +156,10 @@ def predicted_against_actual(
         ends = [*axes.get_xlim(), *axes.get_ylim()]
         limits = min(ends), max(ends)
         key += axes.plot(limits, limits, color=INK, linewidth=0.8, label="perfect")
-        axes.set(title=title, xlim=limits, ylim=limits)
-        axes.set(xlabel=style.label("Observed"), ylabel=style.label("Forecast"))
+        axes.set(xlim=limits, ylim=limits)
         number_axis(axes.xaxis, 3)
         number_axis(axes.yaxis, 3)
-    return sheet.finish(key)
+    return with_legend(figure, key)
 
 
 def _one(table: pd.DataFrame, series: str | None) -> pd.DataFrame:
@@ -173,7 +187,7 @@ def _lines(axes: Axes, rows: pd.DataFrame, style: Style) -> list[Artist]:
             key += axes.plot(when, rows[name], **traced(style, name, gap, linewidth=1))
         return [*key]
 
-    # As lines, the last model would bury the rest. As dots, they can take turns to be on top.
+    # Lines would hide one another, so forecasts are dots, and each model is on top in turn.
     weight = _weight(rows)
     key = axes.plot(when, rows["observed_close"], linewidth=0.8 * weight**2, **observed)
     for layer, (place, name) in product(range(count), enumerate(style.models)):
@@ -192,14 +206,9 @@ def _shade_splits(axes: Axes, split: Mapping[str, Any], with_dates: bool) -> lis
     for name, (label, colour) in SPLITS.items():
         if (part := split[name])["dates"]:
             if with_dates:
-                label += f": {part['first']} to {part['last']}, {part['dates']:,} dates"
-            first, last = dates.date2num(np.array([part["first"], part["last"]], "datetime64[D]"))
+                label += f": {part['first']} to {part['last']}"
+            first, last = dates.date2num(pd.to_datetime([part["first"], part["last"]]))
             key.append(
                 axes.axvspan(first, last, fc=colour, ec="#999999", lw=0.6, zorder=0, label=label)
             )
     return key
-
-
-def _scales(axes: Axes) -> None:
-    date_axis(axes)
-    number_axis(axes.yaxis)

@@ -1,25 +1,27 @@
 """Plots of the tuning loop. Nothing here has seen a test date."""
 
 import math
-import re
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from nextclose.reporting.plots.sheet import (
-    Sheet,
+from nextclose.reporting.plots.figures import (
+    Panel,
     count_axis,
     dots,
     level_with_persistence,
     name_rows,
+    new_figure,
     number_axis,
     styled,
+    with_legend,
 )
 from nextclose.reporting.style import INK, Style, short
 
-RATIO = "RMSE ÷ persistence's (lower is better)"
+RATIO = "RMSE ÷ persistence's"
 # A model's candidates after its best few share one row.
 NAMED_TRIALS = 6
 RIVAL_CURVES = 8
@@ -30,14 +32,13 @@ LOWEST: dict[str, Any] = {
 
 
 @styled()
-def comparison(trials: pd.DataFrame, style: Style) -> Sheet:
+def comparison(trials: pd.DataFrame, style: Style) -> Figure:
     """Every candidate's validation error, from metrics/trials.csv. The chosen ones are filled."""
-    sheet = Sheet()
     if trials["rmse_ratio"].isna().all():
-        axes = sheet.panel("Validation error of each candidate", "", "", 0.4)
-        axes.text(0.5, 0, "There is no validation split, so nothing was compared.", ha="center")
+        figure, (axes,) = new_figure(Panel("Validation error of each candidate", "", "", 0.1))
+        axes.text(0, 0.5, "There is no validation split, so nothing was compared.")
         axes.set_axis_off()
-        return sheet.finish()
+        return figure
 
     rows: list[tuple[str, str, pd.DataFrame]] = []
     for model in style.models:
@@ -47,16 +48,18 @@ def comparison(trials: pd.DataFrame, style: Style) -> Sheet:
             rows.append((model, words, own.iloc[[place]]))
         if len(own) > named:
             rows.append((model, f"{len(own) - named:,} others", own.iloc[named:]))
-    axes = sheet.panel("Validation error of each candidate", RATIO, "", 0.3 * len(rows) + 0.3)
+    figure, (axes,) = new_figure(
+        Panel("Validation error (lower is better)", RATIO, "", 0.3 * len(rows) + 0.3)
+    )
     for row, (model, _, shown) in enumerate(rows):
         _trials(axes, shown["rmse_ratio"], pd.Series(row, shown.index), shown, model, style)
-    name_rows(axes, [f"{short(model, 18)}: {words}" for model, words, _ in rows], 40)
-    number_axis(axes.xaxis, 4)
-    return sheet.finish([*_choice_key(), level_with_persistence(axes.axvline, style)])
+    name_rows(axes, [f"{short(model, 18)}: {words}" for model, words, _ in rows], 28)
+    number_axis(axes.xaxis, 3)
+    return with_legend(figure, [*_choice_key(), level_with_persistence(axes.axvline, style)])
 
 
 @styled()
-def search(trials: pd.DataFrame, style: Style) -> Sheet | None:
+def search(trials: pd.DataFrame, style: Style) -> Figure | None:
     """Validation error against each setting that varied. None if only lookbacks did."""
     varied = []
     for model, own in trials.groupby("model", sort=False):
@@ -65,22 +68,25 @@ def search(trials: pd.DataFrame, style: Style) -> Sheet | None:
             varied += [(str(model), own, settings[key]) for key in settings]
     if not varied:
         return None
-    sheet = Sheet()
-    for model, own, values in varied:
-        title = f"{short(model, 20)}: validation error by {values.name}"
-        axes = sheet.panel(title, str(values.name), "RMSE ÷ persistence's", 1.8)
+    figure, panels = new_figure(
+        *(
+            Panel(f"{short(model, 20)}: validation error", str(values.name), RATIO, 1.7)
+            for model, _, values in varied
+        )
+    )
+    for axes, (model, own, values) in zip(panels, varied, strict=True):
         distinct = values.drop_duplicates()
         order = list(distinct.sort_values(key=lambda v: pd.to_numeric(v, errors="coerce")))
         _trials(axes, values.map(order.index), own["rmse_ratio"], own, model, style)
-        every = math.ceil(len(order) * (min(max(map(len, order)), 10) + 1) / 52)
+        every = math.ceil(len(order) * (min(max(map(len, order)), 10) + 1) / 38)
         axes.set_xticks(range(0, len(order), every), [short(v, 10) for v in order[::every]])
         axes.set_xlim(-0.5, len(order) - 0.5)
         number_axis(axes.yaxis, 4)
-    return sheet.finish(_choice_key())
+    return with_legend(figure, _choice_key())
 
 
 @styled()
-def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) -> Sheet | None:
+def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) -> Figure | None:
     """Loss by epoch, from metrics/learning_curves.csv. None if no model has epochs.
 
     The two losses may lie too far apart to show a shape, so validation has a close-up as well.
@@ -88,14 +94,15 @@ def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) ->
     curves = curves.dropna(subset=["train_loss", "validation_loss"], how="all")
     if curves.empty:
         return None
-    sheet, models = Sheet(), list(curves["model"].unique())
-    validated = curves["validation_loss"].notna().any()
-    rows = (
-        [sheet.row(1.6, 2) for _ in models]
-        if validated
-        else [[axes] for axes in _grid(sheet, len(models))]
-    )
-    for panels, model in zip(rows, models, strict=True):
+    models, validated = list(curves["model"].unique()), curves["validation_loss"].notna().any()
+    layout = []
+    for model in models:
+        layout.append(Panel(short(model, 20), "Epoch", "Loss (scaled MSE)", 1.4))
+        layout += [Panel("Validation close-up", "Epoch", "", 1.4)] if validated else []
+    columns = len(layout) // len(models)
+    figure, every = new_figure(*layout, columns=columns)
+    for row, model in enumerate(models):
+        panels = every[row * columns : (row + 1) * columns]
         tried = curves[curves["model"] == model]
         chosen, *rivals = (
             tried[tried["candidate"] == candidate]
@@ -108,7 +115,6 @@ def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) ->
             "markersize": 3.5,
         }
         panels[0].plot(chosen["epoch"], chosen["train_loss"], linestyle="--", **look)
-        panels[0].set_title(short(model, 20))
         if validated:
             for axes in panels:
                 axes.plot(chosen["epoch"], chosen["validation_loss"], **look)
@@ -123,20 +129,17 @@ def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) ->
             reach = max(4 * (losses.median() - low), 1.1 * (later - low))
             if losses.max() - low > 2 * reach > 0:
                 axes.set_ylim(low - 0.1 * reach, low + reach)
-            axes.set_title("Validation close-up")
         for axes in panels:
             _loss_axes(axes)
-        panels[0].set_ylabel("Loss (scaled MSE)")
     key = [Line2D([], [], color=INK, linestyle="--", label="training")]
     if validated:
         key += [Line2D([], [], color=INK, label="validation"), Line2D([], [], **LOWEST)]
     if (curves.groupby("model")["candidate"].nunique() > 1).any():
         key.append(Line2D([], [], color=INK, alpha=0.3, label="not chosen"))
-    return sheet.finish(key)
+    return with_legend(figure, key)
 
 
 def _loss_axes(axes: Axes) -> None:
-    axes.set_xlabel("Epoch")
     count_axis(axes.xaxis)
     low, high = axes.dataLim.intervaly
     if axes.get_autoscaley_on() and 0 < 30 * low < high:
@@ -152,20 +155,11 @@ def _ranked(trials: pd.DataFrame, model: str) -> pd.DataFrame:
     return own.sort_values(["chosen", "rmse_ratio"], ascending=[False, True], kind="stable")
 
 
-def _grid(sheet: Sheet, count: int) -> list[Axes]:
-    """`count` panels, two to a row."""
-    return [axes for done in range(0, count, 2) for axes in sheet.row(2.0, min(2, count - done))]
-
-
 def _varied(trials: pd.DataFrame) -> pd.DataFrame:
     """A column of text for each setting in which one model's `trials` differ."""
-    table = pd.DataFrame(
-        [
-            dict(part.split(" ", 1) for part in re.split(r", (?=[a-z_]\w* )", text))
-            for text in trials["settings"]
-        ],
-        index=trials.index,
-    )
+    table = trials.filter(regex=r"^lookback$|^searched\.").dropna(axis=1, how="all")
+    table = table.rename(columns=lambda name: name.removeprefix("searched.")).fillna("null")
+    table = table.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value))
     return table.loc[:, table.nunique() > 1]
 
 
