@@ -13,6 +13,7 @@ from nextclose.datasets.fetch.sources import is_url
 from nextclose.datasets.settings import DataSettings
 from nextclose.project.bundling import archive, contents, notebook, readme, versions
 from nextclose.project.checking.staleness import stale_stages
+from nextclose.reporting.notebook.cells import results_notebook
 
 DEFAULT_NAME = "bundle.zip"
 LISTED = 5
@@ -26,8 +27,8 @@ def bundle(root: Path, output: Path | None, with_data: bool) -> None:
     _refuse_secrets(data)
     _require_current(root)
     own = root / notebook.NAME
-    workflow = notebook.read(own) if own.exists() else notebook.standard()
-    edited = notebook.is_edited(workflow)
+    edited = notebook.read_edited(own)
+    workflow = edited or results_notebook()
     files = contents.study_files(root, data, with_data)
     empty = readme.empty_provenance(data, read_json(root / "metrics/cleaning.json")["basis"])
     showing = [name for name in contents.SHOWING_PRICES if (root / name).exists()]
@@ -59,19 +60,16 @@ def bundle(root: Path, output: Path | None, with_data: bool) -> None:
         shutil.copytree(packed, trial)
         made = contents.walk(root, ["data", "models", "metrics"] if edited else [])
         contents.copy_files(made | contents.input_files(root, data), trial)
-        print(
-            f"Running {'your' if edited else 'the'} notebook, which trains each model again ...",
-            flush=True,
-        )
+        print(f"Running {'your' if edited else 'the'} notebook ...", flush=True)
         notebook.execute(workflow, trial, root)
-        write_text(packed / notebook.NAME, notebook.as_text(workflow))
+        notebook.write(packed / notebook.NAME, workflow)
         verb = "Replaced" if target.exists() else "Wrote"
         count = archive.write(packed, target)
 
     megabytes = target.stat().st_size / 1e6
     print(f"{verb} {target if output else target.name}: {count} files, {megabytes:.1f} MB.")
-    if not own.exists():
-        write_text(own, notebook.as_text(notebook.standard()))
+    if not edited:
+        notebook.write_standard(own, results_notebook())
         print(f"To add to the notebook, edit {own.name} in the study and bundle again.")
     if with_data:
         print("It includes the data. Check that the data's licence lets you pass it on.")
@@ -104,7 +102,7 @@ def _target(root: Path, output: Path | None) -> Path:
 
 
 def _refuse_secrets(data: DataSettings) -> None:
-    """`init` and `use` strip them, but a URL may have been typed into params.yaml."""
+    """`init` and `use` remove keys from URLs, but one may have been typed into params.yaml."""
     for url in (data.url or "", data.source, *(file.source for file in data.covariates)):
         if is_url(url) and len(public_url(url)) < len(url.rstrip("?#")):
             raise StudyError(

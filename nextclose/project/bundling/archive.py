@@ -58,7 +58,7 @@ def _names(folder: Path) -> list[str]:
 
 
 def _add(archive: zipfile.ZipFile, source: Path, name: str) -> None:
-    """With a fixed date and mode, so that the same study gives the same bytes."""
+    """Add a file with a fixed date and mode, so that the same study gives the same bytes."""
     if source.is_dir():
         if not any(source.iterdir()):
             archive.mkdir(name, 0o755)
@@ -71,5 +71,6 @@ def _add(archive: zipfile.ZipFile, source: Path, name: str) -> None:
 
 
 def _seal(archive: zipfile.ZipFile) -> bytes:
+    """A ZIP comment that stops matching once an entry is added, removed or changed."""
     listing = repr([(entry.filename, entry.CRC) for entry in archive.infolist()])
     return f"nextclose bundle {hashlib.sha256(listing.encode()).hexdigest()[:16]}".encode()

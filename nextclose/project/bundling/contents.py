@@ -8,9 +8,8 @@ from pathlib import Path
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path, write_text
 from nextclose.datasets.fetch.snapshot import find_covariates, find_prices
-from nextclose.datasets.fetch.sources import INPUT, SAMPLE, files_of
-from nextclose.datasets.settings import DataSettings
-from nextclose.project.bundling.checks import input_paths
+from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, files_of, locate
+from nextclose.datasets.settings import DataSettings, Source
 from nextclose.project.checking.scratch import DVC_CONFIG
 
 PIPELINE = [
@@ -21,7 +20,7 @@ PIPELINE = [
 RESULTS = ["metrics", "plots", "report.html"]
 NOTES = "notes"
 LITTER = {"__pycache__", ".ipynb_checkpoints", ".DS_Store", "Thumbs.db"}
-# It lists the close of every date, which makes it one more copy of the cleaned data.
+# This file lists the close of every date, so it counts as a copy of the data.
 WHOLE_HISTORY = "metrics/predictions.csv"
 SHOWING_PRICES = [
     "metrics/test_predictions.csv", "metrics/next.csv", "metrics/cleaning.json",
@@ -35,7 +34,7 @@ def study_files(root: Path, data: DataSettings, with_data: bool) -> Files:
     ours = walk(root, PIPELINE + RESULTS)
     files = {name: path for name, path in ours.items() if LITTER.isdisjoint(name.split("/"))}
     if with_data:
-        # The sample has no file under data/input, so its snapshot stands for it.
+        # The sample has no file under data/input, so its raw snapshot is packed instead.
         snapshots = ["data/clean", *(["data/raw"] if data.source == SAMPLE else [])]
         files |= input_files(root, data) | walk(root, snapshots)
     else:
@@ -43,10 +42,16 @@ def study_files(root: Path, data: DataSettings, with_data: bool) -> Files:
     return files | walk(root, [NOTES])
 
 
-def input_files(root: Path, data: DataSettings) -> Files:
-    """The very bytes that the study ran on, each under its place in data/input.
+def input_paths(data: DataSettings) -> list[tuple[Path, Source]]:
+    """Each file or folder that the study reads, by path from its root. The prices come first."""
+    covariates = [(locate(file.source, Path(), COVARIATES), file) for file in data.covariates]
+    return [(locate(data.source, Path()), data), *covariates]
 
-    That folder itself may also hold earlier files, and may lack one that `fetch` downloaded.
+
+def input_files(root: Path, data: DataSettings) -> Files:
+    """The snapshots that the study ran on, each named by its place in data/input.
+
+    data/input itself may also hold earlier files, and may lack one that `fetch` downloaded.
     """
     snapshots = [find_prices(root / "data/raw"), *find_covariates(root / "data/raw")]
     return {

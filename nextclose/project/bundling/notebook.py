@@ -1,5 +1,6 @@
-"""The study's notebook: the standard one or the user's, executed in a clean kernel."""
+"""Read and save the study's notebook, and run it in a clean kernel."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -14,29 +15,17 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
-from nbformat import NotebookNode, v4
+from nbformat import NotebookNode
 
 from nextclose.core.errors import StudyError
+from nextclose.core.files import write_text
 
 NAME = "stock_forecasting.ipynb"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-# Editors put their user's name and the times of the last run in the other keys.
+# Only these keys are kept, because editors record the user's name and run times in the others.
 CELL_METADATA = ("tags", "slideshow", "jupyter", "raw_mimetype", "format")
-
-
-def standard() -> NotebookNode:
-    """notebook.md as cells. It holds nothing of a particular study, and reads params.yaml."""
-    text = Path(__file__).with_name("notebook.md").read_text(encoding="utf-8")
-    cells = []
-    for number, part in enumerate(re.split(r"(?ms)^```python\n(.*?)^```$", text)):
-        if number % 2:
-            cells.append(v4.new_code_cell(part.strip()))
-        else:
-            sections = (section.strip() for section in re.split(r"(?m)^(?=## )", part))
-            cells += [v4.new_markdown_cell(section) for section in sections if section]
-    for number, cell in enumerate(cells, 1):
-        cell.id = f"cell-{number}"
-    return v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL})
+# Release 0.1.0 did not store the fingerprint in its notebook, so it is given here.
+FIRST_FINGERPRINT = "ca6738844f57c65ed9be63073fe9b18c19aae95d488da2ab26a9742b2cefe3c7"
 
 
 def read(path: Path) -> NotebookNode:
@@ -50,20 +39,32 @@ def read(path: Path) -> NotebookNode:
     return notebook
 
 
-def as_text(notebook: NotebookNode) -> str:
-    return nbformat.writes(notebook) + "\n"
+def write(path: Path, notebook: NotebookNode) -> None:
+    write_text(path, nbformat.writes(notebook) + "\n")
 
 
-def is_edited(notebook: NotebookNode) -> bool:
-    """Running the notebook and saving it is not an edit."""
-    ours, theirs = (
-        [cell.source for cell in n.cells if cell.source] for n in (standard(), notebook)
-    )
-    return ours != theirs
+def write_standard(path: Path, notebook: NotebookNode) -> None:
+    """Save a notebook for the user to edit, with a fingerprint that will show whether they did."""
+    metadata = {"kernelspec": KERNEL, "nextclose": _fingerprint(notebook)}
+    write(path, nbformat.from_dict(notebook | {"metadata": metadata}))
+
+
+def read_edited(path: Path) -> NotebookNode | None:
+    """The notebook at `path`, if the user has changed its cells. Running it is not a change."""
+    if not path.exists():
+        return None
+    notebook = read(path)
+    written = notebook.metadata.get("nextclose", FIRST_FINGERPRINT)
+    return None if _fingerprint(notebook) == written else notebook
+
+
+def _fingerprint(notebook: NotebookNode) -> str:
+    text = "\n".join(cell.source for cell in notebook.cells if cell.source)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def execute(notebook: NotebookNode, folder: Path, study: Path) -> None:
-    """Run every cell in `folder`, a copy of `study`, and leave no trace of this machine in it."""
+    """Run every cell in `folder`, a copy of `study`, and remove this machine's paths."""
     notebook.metadata = {"kernelspec": KERNEL}
     for cell in notebook.cells:
         cell.metadata = {key: cell.metadata[key] for key in CELL_METADATA if key in cell.metadata}
@@ -81,26 +82,26 @@ def execute(notebook: NotebookNode, folder: Path, study: Path) -> None:
 
 
 def _run_cells(notebook: NotebookNode, folder: Path) -> None:
-    # With no folder to find kernels in, `python3` is ipykernel in this very interpreter.
+    # With no kernel folders to search, `python3` means ipykernel in this interpreter.
     manager = AsyncKernelManager(
         kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[])
     )
     client = NotebookClient(
         notebook, km=manager, record_timing=False, coalesce_streams=True, startup_timeout=300
     )
-    # Off the main thread nbclient leaves Ctrl-C to us; its own handler ends in a traceback.
+    # On the main thread nbclient would handle Ctrl-C itself, and end in a traceback.
     with tempfile.TemporaryDirectory() as profile, ThreadPoolExecutor(1) as thread:
         running = thread.submit(
             client.execute,
             cwd=str(folder),
-            # An empty profile, so that no start-up file defines what a reader would lack.
+            # An empty profile keeps the user's start-up files from defining names for the cells.
             env=os.environ | {"IPYTHONDIR": profile},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cleanup_kc=True,
         )
         try:
-            # In short waits, because Windows does not interrupt a long one.
+            # The waits are short because Ctrl-C cannot interrupt a long one on Windows.
             while not wait([running], timeout=0.2).done:
                 pass
             running.result()
@@ -119,13 +120,11 @@ def _run_cells(notebook: NotebookNode, folder: Path) -> None:
 def _failure(notebook: NotebookNode, error: CellExecutionError) -> str:
     ran = [cell for cell in notebook.cells if cell.get("execution_count")]
     opening = ran[-1].source.strip().splitlines()[0]
-    remedy = (
-        "\nIt runs on a copy of the study, so keep any file of your own that it reads in notes/. "
-        "Mend the cell, or move the notebook away to get the standard one."
-    )
     return (
-        f"{NAME} stopped in code cell {len(ran)} (`{opening}`): {error.ename}: {error.evalue}"
-        + (remedy if is_edited(notebook) else "")
+        f"{NAME} stopped in code cell {len(ran)} (`{opening}`): {error.ename}: {error.evalue}\n"
+        "It runs on a copy of the study, so keep any file of your own that it reads in notes/. "
+        "Mend the cell. Or move the notebook into notes/, where it is handed in without being "
+        "run, and bundle again to get the standard one."
     )
 
 
@@ -139,7 +138,7 @@ def _without_paths(value: Any, places: dict[Path, str]) -> Any:
         return [_without_paths(item, places) for item in value]
     if isinstance(value, str):
         for place, short in places.items():
-            # A home or prefix of "/" says nothing about anyone, and is in every URL.
+            # A home folder of "/" is skipped, since replacing it would break every URL.
             if place != place.parent:
                 spellings = {
                     str(place),

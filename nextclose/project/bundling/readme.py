@@ -1,4 +1,4 @@
-"""The bundle's README, in which the user's text stays text."""
+"""The bundle's README. The user's text is escaped, so that it is never read as Markdown."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import jinja2
 from nextclose.core.files import read_json
 from nextclose.datasets.fetch.sources import SAMPLE, is_remote
 from nextclose.datasets.settings import PROVENANCE, DataSettings
-from nextclose.project.bundling.checks import input_paths
+from nextclose.project.bundling.contents import input_paths
 from nextclose.project.checking import tolerance
 
 # An underscore inside a word, as in a model's name, is not emphasis; nor is S&P an entity.
@@ -67,7 +67,7 @@ def render(root: Path, params: dict[str, Any], data: DataSettings, **facts: Any)
 
 
 def _chosen(root: Path, name: str) -> dict[str, Any]:
-    """A model's settings, and what validation settled: the candidate, and a lone fit's choices."""
+    """A model's settings, and the values that were chosen on validation dates."""
     record = read_json(root / f"models/trained/{name}/record.json")
     candidate = record["candidates"][read_json(root / f"models/chosen/{name}.json")["candidate"]]
     fit, *others = candidate["fits"]

@@ -15,6 +15,7 @@ from nbformat import v4
 from nextclose.core.errors import StudyError
 from nextclose.project.bundle import bundle
 from nextclose.project.bundling import notebook
+from nextclose.reporting.notebook.cells import results_notebook
 
 NOTEBOOK = "stock_forecasting.ipynb"
 NAMES = ("$x^$", "<script>", "=1+1")
@@ -69,9 +70,9 @@ def bundled(new_study, prices, blocks, tmp_path_factory):
     return study, unpacked(study / "bundle.zip"), said, before
 
 
-def test_the_notebook_scores_exactly_as_the_pipeline(bundled):
+def test_the_notebook_shows_the_pipelines_results(bundled):
     _, files, _, _ = bundled
-    assert printed(files).endswith("These scores match metrics/ exactly.\n")
+    assert printed(files).startswith(json.loads(files["metrics/verdicts.json"])["headline"])
     cells = nbformat.reads(files[NOTEBOOK].decode(), 4).cells
     code = [cell for cell in cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
@@ -141,20 +142,8 @@ def test_the_study_gains_the_zip_and_a_notebook_to_edit_and_git_sees_neither(bun
     assert after.keys() - before.keys() == {"bundle.zip", NOTEBOOK}
     assert {name: after[name] for name in before} == before
     assert not outputs(after)
-    assert not notebook.is_edited(notebook.read(study / NOTEBOOK))
+    assert notebook.read_edited(study / NOTEBOOK) is None
     assert study.run("git", "status", "--porcelain") == ""
-
-
-def test_the_first_cell_says_which_file_goes_where(bundled, tmp_path):
-    study, _, _, _ = bundled
-    with zipfile.ZipFile(study / "bundle.zip") as archive:
-        archive.extractall(tmp_path)
-    (tmp_path / "data/input/prices.csv").write_text("date,close\n", encoding="utf-8")
-    with pytest.raises(StudyError) as stopped:
-        notebook.execute(notebook.read(tmp_path / NOTEBOOK), tmp_path, tmp_path)
-    assert "code cell 1 " in str(stopped.value)
-    assert "data/input/prices.csv has SHA-256" in str(stopped.value)
-    assert " at data/input/covariates/other.csv" in str(stopped.value)
 
 
 def test_an_edited_notebook_runs_in_this_interpreter_and_is_left_alone(
@@ -234,13 +223,13 @@ def test_a_key_in_a_url_is_not_passed_on(study):
 
 @pytest.mark.slow
 def test_the_users_cells_may_use_the_python_functions(study):
-    workflow = notebook.standard()
+    workflow = results_notebook()
     added = "from nextclose import study\nprint(len(study.load_prices()), len(study.forecast()))"
     workflow.cells.append(v4.new_code_cell(added))
     nbformat.write(workflow, study / NOTEBOOK)
     assert "Running your notebook" in study.nextclose("bundle")
     files = unpacked(study / "bundle.zip")
-    assert printed(files).endswith("exactly.\n400 3\n")
+    assert printed(files).endswith("400 3\n")
     readme = files["README.md"].decode()
     assert readme.index("\ndvc repro") < readme.index("\njupyter execute")
 

@@ -1,11 +1,10 @@
-import json
 import zipfile
-from types import SimpleNamespace
 
 import pytest
+from nbformat import v4
 
 from nextclose.core.errors import StudyError
-from nextclose.project.bundling import archive, checks, contents, notebook, versions
+from nextclose.project.bundling import archive, contents, notebook, versions
 
 
 @pytest.fixture
@@ -68,21 +67,17 @@ def test_a_damaged_notebook_is_named(tmp_path, text):
         notebook.read(tmp_path / notebook.NAME)
 
 
-def test_the_last_cell_allows_rounding_and_nothing_more(tmp_path, monkeypatch, capsys):
-    stored = {"rmse": 20.0, "rmse_ratio": 1.0, "verdict": "no_evidence"}
-    (tmp_path / "metrics/test").mkdir(parents=True)
-    for name in ("test/lstm.json", "verdicts.json"):
-        (tmp_path / "metrics" / name).write_text(json.dumps(stored), encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-
-    def compare(scores):
-        checks.require_same_scores(SimpleNamespace(leaderboard=lambda: scores, verdicts={}))
-
-    compare({"lstm": stored | {"rmse": 20.001}})
-    assert "exactly" not in capsys.readouterr().out
-    for other in ({"lstm": stored | {"rmse": 20.1}}, {"lstm": stored | {"verdict": "better"}}, {}):
-        with pytest.raises(StudyError, match="lstm: "):
-            compare(other)
+def test_only_a_change_to_the_cells_counts_as_an_edit(tmp_path):
+    path = tmp_path / notebook.NAME
+    notebook.write_standard(path, v4.new_notebook(cells=[v4.new_code_cell("x = 1")]))
+    saved = notebook.read(path)
+    saved.cells[0].execution_count = 1
+    saved.cells.append(v4.new_code_cell(""))
+    notebook.write(path, saved)
+    assert notebook.read_edited(path) is None
+    saved.cells[1].source = "y = 2"
+    notebook.write(path, saved)
+    assert notebook.read_edited(path) == saved
 
 
 def test_packages_off_their_pins_are_found():

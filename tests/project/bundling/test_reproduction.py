@@ -53,8 +53,9 @@ def follow_readme(study, options, folder, environment):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Running stage 'evaluate'" in done.stdout
     assert {name: (folder / name).read_bytes() for name in bundled} == bundled
-    last = json.loads((folder / "rerun.ipynb").read_text(encoding="utf-8"))["cells"][-1]
-    assert last["outputs"][0]["text"] == ["These scores match metrics/ exactly.\n"]
+    cells = json.loads((folder / "rerun.ipynb").read_text(encoding="utf-8"))["cells"]
+    first = next(output for cell in cells for output in cell.get("outputs", []))
+    assert json.loads(bundled["metrics/verdicts.json"])["headline"] in "".join(first["text"])
 
 
 def test_the_sample_needs_no_file(new_study, tmp_path, environment):
