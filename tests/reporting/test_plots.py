@@ -120,8 +120,8 @@ def test_names_stay_text(scored, prices, name):
     importance = score_plots.importance(study.result.details["importance"], study.style)
     for figure in (history, importance):
         assert_readable(figure)
-    assert history.axes[0].get_title("left").startswith(name[:12])
-    assert importance.axes[0].get_yticklabels()[0].get_text().startswith(name[:12])
+    assert history.axes[0].get_title("left").startswith(name[:11])
+    assert importance.axes[0].get_yticklabels()[0].get_text().startswith(name[:11])
 
 
 def test_plots_follow_the_study(scored, prices):

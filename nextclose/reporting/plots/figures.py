@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ from nextclose.reporting.style import INK, Style, short
 
 # At this width in inches, 11-point text is over 10 pixels high when a plot fills a phone's screen.
 WIDTH = 5.2
-LEGEND_LETTERS = 56
+TITLE_LETTERS, LEGEND_LETTERS = 50, 56
 # Matplotlib's own font has no Chinese, Japanese or Korean; most systems have one of these.
 FALLBACK_FONTS = [
     "Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "PingFang SC",
@@ -85,7 +86,8 @@ def new_figure(*panels: Panel, columns: int = 1) -> tuple[Figure, list[Axes]]:
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(grid[place], xlabel=panel.x, ylabel=panel.y)
-        title = axes.set_title(panel.title, wrap=True)
+        # Matplotlib's own wrapping would parse a name with dollar signs as a formula.
+        title = axes.set_title(textwrap.fill(panel.title, TITLE_LETTERS))
         if columns == 1:
             # The title starts at the figure's edge, so that long row labels cannot push it out.
             at_edge = blended_transform_factory(figure.transFigure, title.get_transform())

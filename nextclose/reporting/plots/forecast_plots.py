@@ -169,7 +169,7 @@ def _one(table: pd.DataFrame, series: str | None) -> pd.DataFrame:
 
 def _title(rows: pd.DataFrame, what: str) -> str:
     name = rows["series"].iloc[0]
-    return what.capitalize() if name == "series" else f"{short(name, 22)}: {what}"
+    return what.capitalize() if name == "series" else f"{short(name, 18)}: {what}"
 
 
 def _weight(rows: pd.DataFrame) -> float:

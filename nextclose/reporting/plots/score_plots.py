@@ -171,7 +171,7 @@ def importance(table: pd.DataFrame, style: Style) -> Figure | None:
         shown = min(len(own), NAMED_FEATURES)
         which = f"top {shown} of {len(own):,} inputs" if len(own) > shown else "inputs"
         title = f"{short(str(name), 14)}: {which} by weight"
-        layout.append(Panel(title, "Share of selection weight", "", 0.24 * shown + 0.2))
+        layout.append(Panel(title, "Share of weight", "", 0.24 * shown + 0.2))
     figure, panels = new_figure(*layout)
     for axes, (name, own) in zip(panels, models, strict=True):
         top = own.head(NAMED_FEATURES)
