@@ -78,7 +78,9 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-_version = typer.Option("--version", help="Show the version.", callback=_show_version)
+_version = typer.Option(
+    "--version", help="Show the version.", callback=_show_version, is_eager=True
+)
 
 
 @app.callback()
