@@ -13,14 +13,20 @@ from typing import Any, NoReturn, TypeVar
 
 import psutil
 
+from nextclose.core import imports
 from nextclose.core.errors import StudyError
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
 
 T = TypeVar("T")
 
-# A stage spends most of its time importing, so scripts import this module first. The collector
-# would search the libraries' objects over and over, and OpenBLAS start threads that go unused.
+OUT_OF_MEMORY = (
+    "This stage ran out of memory. Set NEXTCLOSE_WORKERS=1, or use fewer series, a shorter "
+    "lookback or a smaller model."
+)
+
+# A stage spends most of its time importing, so scripts import this module first. Otherwise the
+# garbage collector would scan the libraries again and again, and OpenBLAS would start idle threads.
 gc.set_threshold(50_000)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -57,13 +63,16 @@ def run(main: Callable[[], None]) -> NoReturn:
     """Run a stage. Problems that the user can fix end in one message and no traceback."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
-    threading.Thread(target=_end_with, args=[_launchers()], daemon=True).start()
+    imports.single_purpose_process = True
+    threading.Thread(target=_exit_with, args=[_launchers()], daemon=True).start()
     status = 1
     try:
         main()
         status = 0
     except StudyError as error:
         print(f"error: {error}", file=sys.stderr)
+    except MemoryError:
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
     except OSError as error:
         print(f"error: {error}. Put that right, then run `dvc repro` again.", file=sys.stderr)
     except KeyboardInterrupt:
@@ -76,7 +85,7 @@ def run(main: Callable[[], None]) -> NoReturn:
 
 
 def _launchers() -> list[psutil.Process]:
-    """DVC, and what stands between it and this stage: a shell, or Python's launcher on Windows."""
+    """DVC's process, and any shell or Python launcher between it and this stage."""
     found = []
     with suppress(psutil.Error):
         for process in psutil.Process().parents():
@@ -86,7 +95,7 @@ def _launchers() -> list[psutil.Process]:
     return found
 
 
-def _end_with(launchers: list[psutil.Process]) -> None:
+def _exit_with(launchers: list[psutil.Process]) -> None:
     """Stop if DVC is killed, or this stage would write into the next run's outputs."""
     with suppress(psutil.NoSuchProcess):
         while all(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in launchers):

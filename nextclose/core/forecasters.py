@@ -6,9 +6,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
+from nextclose.core.errors import StudyError
+from nextclose.core.files import to_json
 from nextclose.core.settings import Settings
 
-Weights = dict[str, np.ndarray]
+# Each value is a NumPy array, text or bytes. Nothing is pickled, so it cannot be an estimator.
+Weights = dict[str, Any]
 Lookbacks = Annotated[list[PositiveInt], Field(min_length=1)]
 
 
@@ -44,10 +47,43 @@ class ModelSettings(Settings):
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted model, as arrays and JSON."""
+    """A fitted model, in a form that can be saved without pickling."""
 
     weights: Weights
-    # For the reader. `layers` is a list of {name, kind, parameters}; a network adds `history`.
+    # JSON that describes the fit in the report. `layers` is a list of {name, kind, parameters}.
     record: dict[str, Any] = field(default_factory=dict)
-    # What this fit chose on validation dates, as the settings that make a refit repeat the choice.
+    # JSON for the settings that were chosen on validation dates. A refit uses them unchanged.
     frozen: dict[str, Any] = field(default_factory=dict)
+
+
+def check_fit(fit: object, kind: str) -> None:
+    """Raise a StudyError unless `fit`, which the model `kind` returned, can be saved."""
+    start = f"fit in models/{kind}.py returned"
+    remedy = "Weights are a dict of NumPy arrays, text or bytes, such as {'coef': model.coef_}."
+    if not isinstance(fit, Fit):
+        raise StudyError(f"{start} a {type(fit).__name__}. Return Fit(weights). {remedy}")
+    for part, values in vars(fit).items():
+        can_save = _is_weight if part == "weights" else _is_json
+        advice = remedy if part == "weights" else "Use a dict of finite numbers, text and lists."
+        if not isinstance(values, dict):
+            raise StudyError(f"{start} a {type(values).__name__} as its {part}. {advice}")
+        for key, value in values.items():
+            if not isinstance(key, str):
+                raise StudyError(f"{start} {part} with the key {key!r}. Use text as keys.")
+            if not can_save(value):
+                found = f"{part}[{key!r}], a {type(value).__name__}"
+                raise StudyError(f"{start} {found} that cannot be saved. {advice}")
+
+
+def _is_weight(value: object) -> bool:
+    try:
+        return isinstance(value, str | bytes) or not np.asarray(value).dtype.hasobject
+    except (TypeError, ValueError):
+        return False
+
+
+def _is_json(value: object) -> bool:
+    try:
+        return bool(to_json(value))
+    except (AttributeError, TypeError, ValueError):
+        return False

@@ -1,22 +1,22 @@
-"""Import a library without the optional packages that it would otherwise load on the way."""
+"""Speed up a slow import by hiding optional packages that the library would load on the way."""
 
 import sys
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Set by stages and local workers, which run one job and exit. A user's own Python session never
+# sets it, because the library goes on believing that the hidden packages are not installed.
+single_purpose_process = False
 
 
-class Without:
-    """Inside this block, `packages` that are not loaded yet look uninstalled to this thread."""
-
-    def __init__(self, *packages: str) -> None:
-        self.hidden = set(packages) - set(sys.modules)
-        self.thread = threading.current_thread()
-
-    def __enter__(self) -> None:
-        sys.meta_path.insert(0, self)
-
-    def __exit__(self, *_: object) -> None:
-        sys.meta_path.remove(self)
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in self.hidden and threading.current_thread() is self.thread:
-            raise ModuleNotFoundError(name, name=name)
+@contextmanager
+def hiding(*packages: str) -> Iterator[None]:
+    """In a stage or a local worker, make `packages` look uninstalled during this block."""
+    hidden = set(packages) - set(sys.modules) if single_purpose_process else set()
+    # Python raises ModuleNotFoundError for a name that is None in sys.modules.
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]

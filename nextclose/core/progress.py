@@ -1,65 +1,45 @@
 """Progress of long work: a live bar on a terminal, an occasional line in a log."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-SECONDS_BETWEEN_LINES = 5
+from tqdm import tqdm
 
-_listeners: list[Callable[[str], None]] = []
+_bars: list[tqdm] = []
 
 
-def report(text: str) -> None:
-    """Say how the current fit is going. Silent unless this process is showing progress."""
-    for listener in _listeners:
-        listener(text)
+class _Bar(tqdm):
+    """A tqdm bar that prints whole lines when there is no terminal to redraw it on."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if sys.stderr.isatty():
+            super().display(msg, pos)
+        elif msg is None:
+            print(self, file=sys.stderr, flush=True)
+
+
+# tqdm's default lock is a semaphore, which macOS reports as leaked when a stage exits.
+_Bar.set_lock(threading.RLock())
 
 
 @contextmanager
-def counting(label: str, total: int) -> Iterator[Callable[[], None]]:
-    """Show progress through `total` steps. Call what this yields after each step."""
-    done = 0
-    with ExitStack() as stack:
-        show = _bar(label, total, stack) if sys.stderr.isatty() else _lines(label, total)
-
-        def advance() -> None:
-            nonlocal done
-            done += 1
-            show(done, "")
-
-        _listeners.append(lambda text: show(done, text))
-        stack.callback(_listeners.pop)
-        yield advance
+def counting(label: str, total: int) -> Iterator[Callable[[], object]]:
+    """Show progress through `total` steps. Call the yielded function after each step."""
+    seconds = 0.1 if sys.stderr.isatty() else 5
+    layout = "{desc}: {n} of {total} done |{bar:20}| {remaining} left{postfix}"
+    pace = {"delay": seconds, "mininterval": seconds, "miniters": 0, "smoothing": 0}
+    with _Bar(desc=label, total=total, bar_format=layout, leave=False, **pace) as bar:
+        _bars.append(bar)
+        try:
+            yield bar.update
+        finally:
+            _bars.pop()
 
 
-def _bar(label: str, total: int, stack: ExitStack) -> Callable[[int, str], None]:
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(bar_width=24),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("{task.fields[note]}", markup=False),
-        console=Console(stderr=True),
-        transient=True,
-        speed_estimate_period=3600,
-    )
-    task = stack.enter_context(bar).add_task(label, total=total, note="")
-    return lambda done, note: bar.update(task, completed=done, note=note)
-
-
-def _lines(label: str, total: int) -> Callable[[int, str], None]:
-    started = shown = time.monotonic()
-
-    def show(done: int, note: str) -> None:
-        nonlocal shown
-        if time.monotonic() - shown >= SECONDS_BETWEEN_LINES and done < total:
-            shown = time.monotonic()
-            left = f"about {(shown - started) / done * (total - done):.0f} s left" if done else ""
-            parts = [f"{label}: {done} of {total} done", left, note]
-            print(", ".join(filter(None, parts)), file=sys.stderr, flush=True)
-
-    return show
+def report(text: str) -> None:
+    """Say how the current fit is going. This is silent unless this process shows progress."""
+    for bar in _bars:
+        bar.set_postfix_str(text, refresh=False)
+        bar.update(0)

@@ -1,35 +1,12 @@
 """Long short-term memory (Hochreiter and Schmidhuber, 1997): gates decide what a cell retains."""
 
-from typing import TYPE_CHECKING
-
-import numpy as np
-
-from nextclose.models.contract import Fit, Weights
+from nextclose.neural.kinds import fit_and_predict, recurrent
 from nextclose.neural.settings import RecurrentSettings
-from nextclose.preparing.windows import Windows
-
-if TYPE_CHECKING:
-    from nextclose.neural.network import Network, Shape
 
 
 class Settings(RecurrentSettings):
-    """The keys that all recurrent networks share. Any for this kind alone go here."""
+    """The keys that all recurrent networks share. Add any for this kind alone here."""
 
 
-def build(shape: "Shape", units: int, layers: int, dropout: float) -> "Network":
-    from nextclose.neural.backend import keras
-    from nextclose.neural.recurrent import RecurrentNetwork
-
-    return RecurrentNetwork(keras.layers.LSTM, shape, units, layers, dropout)
-
-
-def fit(settings: Settings, train: Windows, validation: Windows | None, seed: int) -> Fit:
-    from nextclose.neural.training import fit_network
-
-    return fit_network(build, settings, train, validation, seed)
-
-
-def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
-    from nextclose.neural.training import predict_network
-
-    return predict_network(build, settings, weights, windows)
+build = recurrent("LSTM")
+fit, predict = fit_and_predict(build)

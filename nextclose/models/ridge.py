@@ -5,15 +5,14 @@ from typing import Literal
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from nextclose.core.imports import Without
 from nextclose.models.contract import Fit, ModelSettings, Weights
 from nextclose.preparing.windows import Windows
 
-# Largest first, so that a tie goes to the simpler model.
+# The largest comes first, so that a tie goes to the simpler model.
 PENALTIES = np.logspace(6, 0, 13)
 # Without a validation split, this last share of the training windows chooses the penalty.
 HELD_OUT = 0.2
-# Windows are written out this many numbers at a time, so that memory stays bounded.
+# Windows are expanded in blocks of this many numbers, which bounds the memory used.
 BLOCK = 20_000_000
 
 
@@ -27,7 +26,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
     elif validation is not None:
         alpha, weights = _best_penalty(settings, train, validation)
     else:
-        # Positions within each series, since pooled series are stacked rather than interleaved.
+        # Pooled series are stacked, so the last windows of each series are held out separately.
         place = np.arange(len(train)) - np.searchsorted(train.series, train.series)
         late = place >= np.floor((1 - HELD_OUT) * np.bincount(train.series)[train.series])
         alpha, _ = _best_penalty(settings, train.take(~late), train.take(late))
@@ -44,31 +43,30 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
     forecasts = np.tile(weights["intercept"], (len(windows), 1))
-    # A step at a time and no matrix product, whose rounding depends on the number of windows.
+    # This avoids a matrix product, whose rounding would depend on the number of windows.
     for age, coefficients in enumerate(weights["coefficients"][::-1]):
         rows = windows.rows[windows.origins - age].astype(float)
         forecasts += np.einsum("nf,hf->nh", rows, coefficients)
     return forecasts
 
 
-def _best_penalty(settings: Settings, train: Windows, judge: Windows) -> tuple[float, Weights]:
+def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tuple[float, Weights]:
     """The largest penalty whose loss is within one standard error of the lowest.
 
-    On noisy returns the very lowest loss often belongs to a penalty that one odd month suited.
+    Returns are noisy, so the penalty with the very lowest loss has often won by chance.
     """
     fits = _solve(train, PENALTIES)
     losses = np.array(
-        [((predict(settings, fit, judge) - judge.targets) ** 2).mean(1) for fit in fits]
+        [((predict(settings, fit, held_out) - held_out.targets) ** 2).mean(1) for fit in fits]
     )
     excess = losses - losses[losses.mean(axis=1).argmin()]
-    best = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(judge))))
+    best = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(held_out))))
     return float(PENALTIES[best]), fits[best]
 
 
 def _solve(train: Windows, penalties: np.ndarray) -> list[Weights]:
     """One set of weights per penalty: coefficients (lookback, H, F) and an intercept (H,)."""
-    with Without("pandas"):
-        from sklearn.linear_model import Ridge
+    from sklearn.linear_model import Ridge
 
     x, y, x_mean, y_mean = _centred(train)
     horizon = y.shape[1]

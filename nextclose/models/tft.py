@@ -1,16 +1,14 @@
-"""The Temporal Fusion Transformer (Lim et al., 2021), which also tells what it looked at."""
+"""The Temporal Fusion Transformer (Lim et al., 2021), which can explain its forecasts."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from nextclose.models.contract import Fit, Weights
+from nextclose.models.contract import Weights
+from nextclose.neural.kinds import build_tft, fit_and_predict
 from nextclose.neural.settings import Dropout, NetworkSettings
 from nextclose.preparing.windows import Windows
-
-if TYPE_CHECKING:
-    from nextclose.neural.network import Network, Shape
 
 
 class Settings(NetworkSettings):
@@ -32,22 +30,8 @@ class Settings(NetworkSettings):
         return self
 
 
-def build(shape: "Shape", hidden_size: int, layers: int, heads: int, dropout: float) -> "Network":
-    from nextclose.neural.tft import TemporalFusionTransformer
-
-    return TemporalFusionTransformer(shape, hidden_size, layers, heads, dropout)
-
-
-def fit(settings: Settings, train: Windows, validation: Windows | None, seed: int) -> Fit:
-    from nextclose.neural.training import fit_network
-
-    return fit_network(build, settings, train, validation, seed)
-
-
-def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
-    from nextclose.neural.training import predict_network
-
-    return predict_network(build, settings, weights, windows)
+build = build_tft
+fit, predict = fit_and_predict(build)
 
 
 def explain(settings: Settings, weights: Weights, windows: Windows) -> dict[str, np.ndarray]:

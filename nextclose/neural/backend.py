@@ -1,45 +1,62 @@
 """TensorFlow and Keras, imported quickly and quietly, and set up to repeat bit for bit.
 
-Take both from here: the settings below only work if they come before TensorFlow's first use.
+Import both from here, because the settings below must come before TensorFlow's first use.
 """
 
 import gc
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
-from nextclose.core.imports import Without
+from nextclose.core import imports
+from nextclose.core.errors import StudyError
 
-__all__ = ["graph", "keras", "tf"]
+__all__ = ["graph", "keras", "raising_memory_error", "tf"]
 
-# Imported if they can be, for features that no network here uses: 40% of TensorFlow's start.
-_OPTIONAL = {"IPython", "PIL", "h5py", "jax", "matplotlib", "pandas", "scipy", "sklearn"}
+# This program prints its input unless that ends in a zero byte, which stands for success.
+_PRINT_ON_FAILURE = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+text = sys.stdin.buffer.read()
+sys.stderr.buffer.write(b"" if text.endswith(bytes(1)) else text)
+"""
 
 
 @contextmanager
-def _silenced() -> Iterator[None]:
-    """Discard standard error, where TensorFlow's libraries write before they read any setting."""
+def _quiet_unless_it_crashes() -> Iterator[None]:
+    """Hold back standard error, where TensorFlow logs before it reads its log level.
+
+    Another process holds the text, because TensorFlow aborts this one if it cannot run here, as
+    on a processor without AVX. The reason is then still printed.
+    """
+    command = [sys.executable, "-I", "-S", "-c", _PRINT_ON_FAILURE]
+    holder: Any = subprocess.Popen(command, stdin=subprocess.PIPE)
     terminal = os.dup(2)
+    os.dup2(holder.stdin.fileno(), 2)
     try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
         yield
+    except ImportError as error:
+        raise StudyError(f"TensorFlow could not be loaded: {str(error).strip()}") from None
     finally:
         os.dup2(terminal, 2)
         os.close(terminal)
+        holder.communicate(bytes(1))
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """Keep the garbage collector, now and later, from searching objects that live for good."""
-    gc.disable()
+def _without_garbage_collection() -> Iterator[None]:
+    """In a stage or a worker, stop the collector from ever scanning TensorFlow's many objects."""
+    if imports.single_purpose_process:
+        gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if imports.single_purpose_process:
+            gc.freeze()
+            gc.enable()
 
 
 os.environ.update(
@@ -49,24 +66,33 @@ os.environ.update(
     TF_ENABLE_ONEDNN_OPTS="1",  # its batched matrix products are twice as fast
 )
 
-with Without(*_OPTIONAL), _silenced(), _uncollected():
+with _quiet_unless_it_crashes(), _without_garbage_collection():
     import keras
     import tensorflow as tf
 
     # A search traces one function for many networks, which TensorFlow would warn about.
     tf.get_logger().setLevel("ERROR")
-    # Whatever the user's own keras.json says.
+    # These override the user's own keras.json.
     keras.config.set_floatx("float32")
     keras.config.set_dtype_policy("float32")
     tf.config.experimental.enable_op_determinism()
     # Rewriting graphs takes longer than it saves, and would reorder sums.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    # Refused once TensorFlow has run something, as in a notebook that has used it already.
+    # TensorFlow refuses these settings once it has run something, as it may have in a notebook.
     with suppress(RuntimeError):
         # An operation split between threads sums in another order, which changes the last bits.
         tf.config.threading.set_intra_op_parallelism_threads(1)
         tf.config.threading.set_inter_op_parallelism_threads(2)
     tf.config.list_logical_devices()
+
+
+@contextmanager
+def raising_memory_error() -> Iterator[None]:
+    """Raise Python's MemoryError in place of TensorFlow's, which stages report in one line."""
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError:
+        raise MemoryError from None
 
 
 def graph(

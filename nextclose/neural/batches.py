@@ -11,7 +11,7 @@ import numpy as np
 from nextclose.preparing.windows import Windows
 
 EMPTY = -1  # a place in a run that holds no window
-FEWEST_RUNS = 4  # in a training batch, which should sample several stretches of time
+FEWEST_RUNS = 4  # A training batch should sample at least this many stretches of time.
 
 
 class Batch(NamedTuple):
@@ -27,8 +27,8 @@ class Batch(NamedTuple):
 def cut_runs(windows: Windows, run: int, offset: int = 0) -> np.ndarray:
     """Every window's number, once, in rows of `run` consecutive ones: (runs, run).
 
-    Runs are cut `offset` windows early, and wherever origins or series break off. The places
-    that leaves over, at the end of a run, are EMPTY.
+    Runs are cut `offset` windows early, and wherever origins or series break off. A short
+    run is padded with EMPTY.
     """
     numbers = np.arange(len(windows))
     starts = (numbers + offset) % run == 0
@@ -52,7 +52,7 @@ def shuffled_batches(
     """One epoch, as window numbers: (batches, batch_size // run, run)."""
     longest_run = max(1, min(longest_run, batch_size // FEWEST_RUNS))
     run = max(length for length in range(1, longest_run + 1) if batch_size % length == 0)
-    # Cutting elsewhere each epoch keeps a window from always meeting the same neighbours.
+    # A new offset each epoch keeps a window from always sharing a batch with the same neighbours.
     runs = cut_runs(windows, run, offset=int(random.integers(run)))
     return grouped(runs[random.permutation(len(runs))], batch_size // run)
 

@@ -18,16 +18,15 @@ from nextclose.core.forecasters import Weights
 from nextclose.neural.adamw import State, Tuning, update
 from nextclose.neural.backend import graph, keras, tf
 from nextclose.neural.batches import EMPTY, Batch, cut_runs, gather, grouped
+from nextclose.neural.kinds import Build
 from nextclose.neural.network import Network, Noise, Shape, Tensor
 from nextclose.neural.settings import NetworkSettings
 from nextclose.preparing.windows import Windows
 
-Build = Callable[..., Network]  # called with a Shape and the settings' `architecture()`
-
-# Batches handed to TensorFlow at a time: as many as hold this many numbers, up to the most.
+# TensorFlow gets batches in chunks of about this many numbers, and at most this many batches.
 CHUNK_NUMBERS, LARGEST_CHUNK = 1_000_000, 128
-# Windows forecast at a time. Matrix products round differently on rows beyond a multiple of 16,
-# so a block always holds such a multiple of runs, and a window's place in it changes no bit.
+# Windows are forecast in padded blocks of this size. Matrix products round differently on rows
+# beyond a multiple of 16, so padding keeps a forecast independent of its place in the block.
 BLOCK = 256
 
 
@@ -44,8 +43,9 @@ class Compiled:
         self._run_steps = {xla: self._steps_graph(xla) for xla in (False, True)}
 
     def initial_weights(self, seed: int) -> Tensor:
-        # Keras seeds each initialiser from Python's global generator as its layer is made. Other
-        # threads, such as a Dask worker's, draw from that too, so Keras is lent one of its own.
+        # Keras seeds each initialiser from Python's global generator. Its public set_random_seed
+        # is not enough: a Dask worker's other threads draw from that generator too, which would
+        # change the weights from run to run. So Keras gets a generator of its own while it builds.
         with patch("keras.src.random.seed_generator.python_random", random.Random(seed)):
             variables = self._build().named_variables()
         return self.flat({name: variable.numpy() for name, variable in variables.items()})
@@ -69,7 +69,8 @@ class Compiled:
 
         run = self.network.forecast_run
         first, *rest = grouped(cut_runs(windows, run), BLOCK // run)
-        parts = [block_outputs(first)]  # alone, because Keras traces in one thread at a time
+        # The first block runs alone, because Keras can only be traced by one thread at a time.
+        parts = [block_outputs(first)]
         with ThreadPoolExecutor(self.network.shards) as threads:
             parts += threads.map(block_outputs, rest)
         return {name: np.concatenate([part[name] for part in parts]) for name in names}

@@ -34,12 +34,12 @@ class Noise:
         self.draws = 0
 
     def drop(self, x: Tensor, rate: float) -> Tensor:
-        """`x` with a share `rate`, to the nearest 256th, zeroed and the rest scaled to make up."""
+        """`x` with a share `rate`, to the nearest 256th, zeroed and the rest scaled up."""
         threshold = min(round(rate * 256), 255)
         if self.key is None or not threshold:
             return x
         self.draws += 1
-        # Random bits cost more than the arithmetic they mask, so each number decides four cells.
+        # Drawing random numbers is slow, so each 32-bit number supplies the masks of four cells.
         size = x.shape.num_elements()
         numbers = tf.raw_ops.StatelessRandomUniformFullIntV2(
             shape=[-(-size // 4)],
@@ -58,13 +58,13 @@ class Noise:
 class Network(keras.layers.Layer):
     """A Keras network that creates all its weights, under fixed names, in `__init__`."""
 
-    suits_xla = False  # whether XLA makes a long fit faster, its compile time included
-    training_run = 1  # how many overlapping windows are worth computing together, at most
-    forecast_run = 1  # likewise when forecasting: 1, 2, 4, 8 or 16
-    shards = 1  # parts of a batch whose gradients are computed side by side
+    suits_xla = False  # whether XLA saves more time in a long fit than it takes to compile
+    training_run = 1  # the most overlapping windows to compute together in training
+    forecast_run = 1  # the same in forecasting: 1, 2, 4, 8 or 16
+    shards = 1  # how many parts of a batch have their gradients computed in parallel
 
     def blocks(self) -> list[keras.layers.Layer]:
-        """The layers to list for the reader, which between them hold every weight."""
+        """The layers that the report lists. Together they must hold every weight."""
         raise NotImplementedError
 
     def named_variables(self) -> dict[str, keras.Variable]:
@@ -76,7 +76,7 @@ class Network(keras.layers.Layer):
         }
 
     def forward(self, batch: Batch, noise: Noise, xla: bool) -> dict[str, Tensor]:
-        """`forecast` (runs, run, H), and whatever else the network tells per window.
+        """`forecast` (runs, run, H), and any other outputs that the network has per window.
 
         `xla` says that XLA will compile it, and so `fused_lstm` cannot be used.
         """

@@ -43,7 +43,7 @@ class TemporalFusionTransformer(Network):
         width, pooled = hidden_size, shape.series_count > 1
         # Longer runs share more of the selection, which is most of the work with many features.
         self.training_run = 16 if shape.features >= 32 else 8
-        # Halving a batch repeats every operation, which only pays once they are large.
+        # Splitting a batch in two doubles the number of operations, so only large networks gain.
         self.shards = 2 if width * (shape.features + shape.lookback * layers) >= 900 else 1
         self.static = (
             StaticEncoder("static_encoder", shape.series_count, width, dropout) if pooled else None
@@ -70,7 +70,7 @@ class TemporalFusionTransformer(Network):
         ]
 
     def forward(self, batch: Batch, noise: Noise, xla: bool) -> dict[str, Tensor]:
-        """Also tells `importance` (runs, run, F) and `attention` (runs, run, lookback)."""
+        """Also returns `importance` (runs, run, F) and `attention` (runs, run, lookback)."""
         runs, run, horizon, _ = batch.ahead.shape
         count, lookback, width = runs * run, self.shape.lookback, self.width
 
@@ -122,7 +122,7 @@ class TemporalFusionTransformer(Network):
         return past, tf.reduce_mean(tf.gather(weights, places), axis=0)
 
     def _select_ahead(self, calendar: Tensor, noise: Noise, context: Tensor | None) -> Tensor:
-        """Known ahead of time are a step's position in the horizon and its calendar fields."""
+        """Select among the inputs known in advance: a step's position and its calendar fields."""
         runs, run, horizon, fields = calendar.shape
         count = runs * run
         position = np.repeat(np.arange(1, horizon + 1, dtype=np.float32) / horizon, count)

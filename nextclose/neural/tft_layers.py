@@ -23,7 +23,7 @@ class Block(keras.layers.Layer):
         self.built = True
 
     def matrix(self, name: str, rows: int, columns: int, fans: int | None = None) -> keras.Variable:
-        """Glorot's uniform start, for which `fans` is the inputs and outputs of one copy."""
+        """A matrix with Glorot uniform initialisation. `fans` is fan-in plus fan-out."""
         limit = math.sqrt(6 / (fans or rows + columns))
         start = keras.initializers.RandomUniform(-limit, limit)
         return self.add_weight((*self.copies, rows, columns), start, name=name)
@@ -103,8 +103,8 @@ class VariableSelection(Block):
     def forward(self, x: Tensor, noise: Noise, context: Tensor | None) -> tuple[Tensor, Tensor]:
         """For rows `x` (N, variables): their blend (N, width) and its weights (N, variables)."""
         slope, level = self.embedding.kernel, self.embedding.bias
-        # An embedding is a line in its variable, and so is any linear layer on it. Mapping the
-        # line's two coefficients costs far less than mapping every row.
+        # An embedding is linear in its variable, and so is a linear layer applied to it. Applying
+        # the layer to the slope and the intercept costs far less than applying it to every row.
         line = tf.concat([slope, level], axis=1)
         columns = tf.stack([tf.transpose(x), tf.ones(x.shape[::-1])], axis=-1)
         first = tf.concat([tf.matmul(slope, self.first.kernel), self.first.forward(level)], axis=1)
@@ -174,12 +174,12 @@ class InterpretableAttention(Block):
         horizon, count, width = queries.shape
         steps, size = memory.shape[0], width // self.heads
         memory = tf.transpose(memory, (1, 0, 2))
-        asked = tf.matmul(tf.reshape(tf.transpose(queries, (1, 0, 2)), (-1, width)), self.query)
-        # Queries are few and keys many, so each head's key projection moves to the query's side.
-        own = tf.repeat(tf.eye(self.heads), size, axis=1) / math.sqrt(size)
-        asked = tf.reshape(tf.expand_dims(asked, 1) * own, (-1, width))
-        asked = tf.reshape(tf.matmul(asked, self.key, transpose_b=True), (count, -1, width))
-        scores = tf.matmul(asked, memory, transpose_b=True)
+        projected = tf.matmul(tf.reshape(tf.transpose(queries, (1, 0, 2)), (-1, width)), self.query)
+        # There are far fewer queries than keys, so the key projection is applied to the queries.
+        head_mask = tf.repeat(tf.eye(self.heads), size, axis=1) / math.sqrt(size)
+        projected = tf.reshape(tf.expand_dims(projected, 1) * head_mask, (-1, width))
+        projected = tf.reshape(tf.matmul(projected, self.key, transpose_b=True), (count, -1, width))
+        scores = tf.matmul(projected, memory, transpose_b=True)
         scores = tf.reshape(scores, (count, horizon, self.heads, steps))
         if horizon > 1:
             later = tf.range(steps) > tf.range(steps - horizon, steps)[:, None, None]

@@ -8,9 +8,10 @@ from nextclose.core import progress
 from nextclose.core.errors import StudyError
 from nextclose.core.forecasters import Fit, Weights
 from nextclose.neural.adamw import State, Tuning
-from nextclose.neural.backend import keras, tf
+from nextclose.neural.backend import keras, raising_memory_error, tf
 from nextclose.neural.batches import shuffled_batches
-from nextclose.neural.compiled import Build, Compiled, compiled
+from nextclose.neural.compiled import Compiled, compiled
+from nextclose.neural.kinds import Build
 from nextclose.neural.settings import NetworkSettings
 from nextclose.preparing.windows import Windows
 
@@ -19,6 +20,7 @@ from nextclose.preparing.windows import Windows
 XLA_UPDATES = 1000
 
 
+@raising_memory_error()
 def fit_network(
     build: Build, settings: NetworkSettings, train: Windows, validation: Windows | None, seed: int
 ) -> Fit:
@@ -62,6 +64,7 @@ def fit_network(
     return Fit(code.named(weights), record, frozen={"epochs": best_epoch, "patience": None})
 
 
+@raising_memory_error()
 def predict_network(
     build: Build, settings: NetworkSettings, weights: Weights, windows: Windows
 ) -> np.ndarray:

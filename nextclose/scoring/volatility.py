@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from nextclose.core.imports import Without
 from nextclose.scoring.settings import Kind
 
 MIN_GARCH_ROWS = 500
@@ -47,8 +46,7 @@ def fit_recursion(moves: np.ndarray, kind: Kind) -> Recursion:
     """GJR-GARCH fitted to training `moves`; EWMA for quantities, short series and failed fits."""
     if kind != "price" or np.count_nonzero(moves) < MIN_GARCH_ROWS:
         return EWMA
-    with Without("matplotlib"):
-        from arch.univariate import GARCH, StudentsT, ZeroMean
+    from arch.univariate import GARCH, StudentsT, ZeroMean
 
     # The optimiser needs moves of about unit size. Student's t keeps one crash from ruling the fit.
     variance = np.mean(moves**2)

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -29,6 +28,10 @@ def square(number, dies_unless=None):
     if number < 0:
         raise StudyError("negative")
     return Result({"value": np.array(number**2)}, {"process": os.getpid()})
+
+def crash():
+    os.write(2, b"the real cause\\n")
+    os.abort()
 
 def wait(folder):
     pathlib.Path(folder, f"{os.getpid()}.pid").touch()
@@ -67,6 +70,14 @@ def test_a_task_that_always_kills_its_worker_is_reported(tasks, tmp_path):
         squares(Engine(workers=2), [partial(tasks.square, 1, tmp_path / "no" / "way")] * 2)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no signal for a crash")
+def test_a_crash_shows_its_cause_and_is_neither_retried_nor_blamed_on_memory(tasks, capfd):
+    with pytest.raises(StudyError, match="crashed with SIGABRT") as raised:
+        squares(Engine(workers=2), [tasks.crash] * 2)
+    assert "memory" not in str(raised.value)
+    assert capfd.readouterr().err.count("the real cause") in (1, 2)
+
+
 def test_finished_fits_are_reused_unless_damaged(tasks, tmp_path, capsys):
     engine = Engine(keep_in=tmp_path / "fits")
     with pytest.raises(StudyError, match="label: negative"):
@@ -79,12 +90,16 @@ def test_finished_fits_are_reused_unless_damaged(tasks, tmp_path, capsys):
     assert len(list((tmp_path / "fits").iterdir())) == 1
 
 
-def test_a_kept_record_comes_back_unchanged(tmp_path):
-    record = {"history": [{"loss": 0.1 + 0.2, "none": None}], "name": "é"}
-    task = partial(Result, {"w": np.arange(3, dtype=np.float32)}, record)
-    first, again = (Engine(keep_in=tmp_path).run(lambda: [task], 1, "x")[0] for _ in range(2))
-    assert json.dumps(again.record) == json.dumps(first.record)
-    assert again.arrays["w"].dtype == np.float32
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_result_comes_back_unchanged_from_workers_and_the_cache(tmp_path, capsys, workers):
+    record = {"history": [{"loss": 0.1 + 0.2, "none": None}], "name": "é", "n": np.int64(3)}
+    weights = {"w": np.arange(3, dtype=np.float32), "file": "é\n\0", "record": b"\xff\0", "no": ""}
+    engine = Engine(workers, keep_in=tmp_path)
+    for _ in range(2):
+        result = engine.run(lambda: [partial(Result, weights, record)] * 2, 2, "x")[1]
+        assert result.record == record
+        assert repr(result.arrays) == repr(weights)
+    assert "Reused" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("value", ["0", "two", "-1"])

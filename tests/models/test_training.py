@@ -191,3 +191,11 @@ def test_first_weights_do_not_depend_on_who_else_draws_random_numbers(windows):
         for build in (lstm.build, disturbed)
     )
     np.testing.assert_equal(first, second)
+
+
+def test_tensorflow_running_out_of_memory_is_a_memory_error(windows):
+    def build(shape, **architecture):
+        return tf.ones((2**28, 2**28))
+
+    with pytest.raises(MemoryError):
+        fit_network(build, settings_with(), windows(), None, 1)

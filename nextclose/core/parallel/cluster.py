@@ -1,7 +1,8 @@
-"""Tasks on a Dask cluster whose workers have the requirements, but not the study's code or disk."""
+"""Run tasks on a Dask cluster whose workers have the study's libraries but not its files."""
 
 import hashlib
 import pickle
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
@@ -11,15 +12,14 @@ from typing import Any
 
 from nextclose.core.errors import StudyError
 from nextclose.core.parallel.code import library_versions, sources
-from nextclose.core.parallel.tasks import Result, Submit, Task, execute
+from nextclose.core.parallel.tasks import Pool, Result, Task, execute
 
 SECONDS_TO_CONNECT = 5
 SECONDS_FOR_A_WORKER = 30
 
 
 @contextmanager
-def connect(address: str) -> Iterator[tuple[Submit, Callable[[], int]]]:
-    """Yield a way to submit a task, and a way to count the workers."""
+def cluster_pool(address: str) -> Iterator[Pool]:
     where = f"NEXTCLOSE_SCHEDULER is {address!r}"
     try:
         import distributed
@@ -37,30 +37,36 @@ def connect(address: str) -> Iterator[tuple[Submit, Callable[[], int]]]:
         ) from None
 
     files = sources()
-    remote = partial(_remote_runner(), hashlib.sha256(pickle.dumps(files)).hexdigest(), files)
+    digest = hashlib.sha256(pickle.dumps(files)).hexdigest()
+    run = partial(_worker_function(), digest, files, library_versions())
+    executor = client.get_executor(pure=False)
+    checked: set[str] = set()
+
+    def submit(task: Task) -> Future[bytes]:
+        return executor.submit(run, pickle.dumps(partial(execute, task)))
+
+    def count_workers() -> int:
+        try:
+            client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
+        except TimeoutError:
+            raise StudyError(
+                f"{where}, but it has no workers. Start some with `dask worker {address}`."
+            ) from None
+        threads = client.nthreads()
+        if not checked.issuperset(threads):
+            _check_python(client.get_versions())
+            checked.update(threads)
+        return max(1, sum(threads.values()))
+
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        executor = client.get_executor(pure=False)
-
-        def submit(task: Task) -> Future[Result]:
-            call = partial(_checked, task, library_versions())
-            return _unpacked(executor.submit(remote, pickle.dumps(call)))
-
-        def count_workers() -> int:
-            try:
-                client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
-            except TimeoutError:
-                raise StudyError(
-                    f"{where}, but it has no workers. Start some with `dask worker {address}`."
-                ) from None
-            return max(1, sum(client.nthreads().values()))
-
         try:
-            yield submit, count_workers
+            yield Pool(submit, count_workers, _result_of)
         except distributed.KilledWorker:
+            count_workers()  # A worker on another Python may have joined since the last check.
             raise StudyError(
-                f"{where}, and one fit killed several workers there, most likely for lack of "
-                "memory. Raise their --memory-limit and run `dvc repro` again."
+                f"{where}, and one fit killed several workers there. Their logs give the cause. "
+                "If it is lack of memory, raise their --memory-limit."
             ) from None
         except (CancelledError, OSError):
             raise StudyError(
@@ -69,50 +75,39 @@ def connect(address: str) -> Iterator[tuple[Submit, Callable[[], int]]]:
             ) from None
 
 
-def _checked(task: Task, versions: dict[str, str]) -> Result | StudyError:
-    """On a worker. An error is returned, not raised, as the scheduler lacks its class."""
-    for name, version in library_versions().items():
-        if version != versions[name]:
-            return StudyError(
-                f"A Dask worker has {name} {version}, but this study runs {versions[name]}. "
-                "Install the study's requirements.txt on every worker."
+def _check_python(versions: dict[str, Any]) -> None:
+    """Dask sends functions as bytecode, which crashes any other version of Python."""
+    ours = "{}.{}".format(*sys.version_info)
+    workers = {f"worker {address}": found for address, found in versions["workers"].items()}
+    for name, found in ({"scheduler": versions["scheduler"]} | workers).items():
+        theirs = ".".join(found["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise StudyError(
+                f"the Dask {name} runs Python {theirs}, but this study runs Python {ours}. "
+                f"Start it with Python {ours}."
             )
-    try:
-        return execute(task)
-    except StudyError as error:
-        return error
 
 
-def _unpacked(packed: Future[bytes]) -> Future[Result]:
-    future: Future[Result] = Future()
-
-    def finish(_: Any) -> None:
-        try:
-            outcome = pickle.loads(packed.result())
-        except (Exception, CancelledError) as error:
-            outcome = error
-        if isinstance(outcome, BaseException):
-            future.set_exception(outcome)
-        else:
-            future.set_result(outcome)
-
-    packed.add_done_callback(finish)
-    return future
+def _result_of(future: Future[bytes]) -> Result:
+    outcome = pickle.loads(future.result())
+    if isinstance(outcome, StudyError):
+        raise outcome
+    return outcome
 
 
-def _remote_runner() -> Callable[[str, dict[str, bytes], bytes], bytes]:
-    """The function that workers are sent. Being nested, it travels as code and not as a name."""
+def _worker_function() -> Callable[..., bytes]:
+    """The function that workers run. It is nested so that Dask sends its code, not its name."""
 
-    def fit(digest: str, files: dict[str, bytes], call: bytes) -> bytes:
+    def fit(digest: str, files: dict[str, bytes], versions: dict[str, str], call: bytes) -> bytes:
         import importlib
-        import sys
         import threading
+        from importlib.metadata import distributions
         from pathlib import Path
 
         from distributed import get_worker
 
         state = vars(get_worker()).setdefault("nextclose", {"lock": threading.Lock()})
-        # One fit at a time in a process, since its compiled networks are shared.
+        # A process runs one fit at a time, because its fits share compiled networks.
         with state["lock"]:
             folder = Path(get_worker().local_directory, digest)
             if state.get("folder") != folder:
@@ -124,6 +119,20 @@ def _remote_runner() -> Callable[[str, dict[str, bytes], bytes], bytes]:
                 sys.path.insert(0, str(folder))
                 importlib.invalidate_caches()
                 state["folder"] = folder
-            return pickle.dumps(pickle.loads(call)())
+
+            from nextclose.core.errors import StudyError
+
+            # Errors are returned, not raised, because the scheduler cannot import their class.
+            try:
+                for name, version in versions.items():
+                    found = next((each.version for each in distributions(name=name)), "none")
+                    if found != version:
+                        raise StudyError(
+                            f"this study runs {name} {version}, but a Dask worker has {found}. "
+                            f"Install {name}=={version} on every worker."
+                        )
+                return pickle.dumps(pickle.loads(call)())
+            except StudyError as error:
+                return pickle.dumps(error)
 
     return fit

@@ -1,28 +1,32 @@
-"""A task: one pure call that carries all its data, and returns arrays and JSON."""
+"""A task is one pure call that carries all its data. A pool runs tasks in other processes."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Result(NamedTuple):
-    arrays: dict[str, np.ndarray]
-    record: dict[str, Any]
+    arrays: dict[str, Any]  # NumPy arrays, text or bytes
+    record: dict[str, Any]  # anything that JSON can hold
 
 
 Task = Callable[[], Result]
-Submit = Callable[[Task], Future[Result]]
+
+
+class Pool(NamedTuple):
+    submit: Callable[[Task], Future[Any]]
+    count_workers: Callable[[], int]
+    result_of: Callable[[Future[Any]], Result] = Future.result
 
 
 def execute(task: Task) -> Result:
-    """Run `task` with linear algebra on one thread: sums round differently when they are shared."""
-    # The variables reach libraries that the task goes on to load; the limit, those already loaded.
+    """Run `task` with linear algebra on one thread, since the thread count changes rounding."""
+    # The variables apply to libraries that the task loads later, and the limit to those loaded now.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     with threadpool_limits(1):
         return task()
