@@ -1,11 +1,12 @@
-"""A network as compiled, pure functions of one flat vector of weights.
+"""A network compiled into functions of one flat vector of weights.
 
-Nothing is kept between calls, so a process compiles a network once and every later fit reuses
-it, with results that cannot depend on what was fitted before.
+A process compiles a network once and reuses it. Each fit resets the optimiser first, so its result
+does not depend on what was fitted before.
 """
 
 import math
 import random
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -15,11 +16,11 @@ from unittest.mock import patch
 import numpy as np
 
 from nextclose.core.forecasters import Weights
-from nextclose.neural.adamw import State, Tuning, update
 from nextclose.neural.backend import graph, keras, tf
 from nextclose.neural.batches import EMPTY, Batch, cut_runs, gather, grouped
 from nextclose.neural.kinds import Build
 from nextclose.neural.network import Network, Noise, Shape, Tensor
+from nextclose.neural.optimiser import Optimiser
 from nextclose.neural.settings import NetworkSettings
 from nextclose.preparing.windows import Windows
 
@@ -38,7 +39,8 @@ class Compiled:
             self.network = build()
         self._variables = self.network.named_variables()
         self._sizes = [math.prod(variable.shape) for variable in self._variables.values()]
-
+        self.optimiser = Optimiser(sum(self._sizes))
+        self.lock = threading.Lock()  # A fit holds this, since fits share the optimiser.
         self._run_outputs = graph(self._outputs)
         self._run_steps = {xla: self._steps_graph(xla) for xla in (False, True)}
 
@@ -49,6 +51,9 @@ class Compiled:
         with patch("keras.src.random.seed_generator.python_random", random.Random(seed)):
             variables = self._build().named_variables()
         return self.flat({name: variable.numpy() for name, variable in variables.items()})
+
+    def current_weights(self) -> Tensor:
+        return self.optimiser.weights.value.read_value()
 
     def flat(self, weights: Weights) -> Tensor:
         return tf.constant(np.concatenate([weights[name].ravel() for name in self._variables]))
@@ -75,10 +80,9 @@ class Compiled:
             parts += threads.map(block_outputs, rest)
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
-    def train(
-        self, state: State, tuning: Tuning, windows: Windows, batches: np.ndarray, xla: bool
-    ) -> State:
-        """`state` after one update for each of `batches`, (batches, runs, run) window numbers."""
+    def train(self, windows: Windows, batches: np.ndarray, xla: bool) -> float:
+        """Update once for each of `batches`, (batches, runs, run). Return the summed loss."""
+        loss = tf.constant(0.0)
         _, runs, run = batches.shape
         numbers = runs * (windows.lookback + run) * windows.rows.shape[1]
         size = min(max(CHUNK_NUMBERS // numbers, 1), LARGEST_CHUNK)
@@ -86,28 +90,30 @@ class Compiled:
             # Each batch's runs are dealt out in turn: (batches, shards, runs per shard, run).
             dealt = grouped(chunk.swapaxes(0, 1), self.network.shards).transpose(2, 1, 0, 3)
             count = np.array(min(size, len(batches) - number * size), np.int32)
-            state = self._run_steps[xla](state, tuning, gather(windows, dealt), count)
-        return state
+            loss = self._run_steps[xla](loss, gather(windows, dealt), count)
+        return float(loss)
 
-    def _steps_graph(self, xla: bool) -> Callable[..., State]:
+    def _steps_graph(self, xla: bool) -> Callable[..., Tensor]:
         """A graph that trains on the first `count` batches of a chunk."""
         sharded = self.network.shards > 1
         gradient_of = graph(self._gradient) if sharded else self._gradient
         # A network worth sharding may have millions of weights, which XLA updates in one pass.
-        apply = graph(update, xla=True) if sharded else update
+        optimiser = self.optimiser
+        update = graph(optimiser.update, xla=True) if sharded else optimiser.update
 
-        def steps(state: State, tuning: Tuning, chunk: Batch, count: Tensor) -> State:
-            def step(number: Tensor, state: State) -> tuple[Tensor, State]:
+        def steps(loss: Tensor, chunk: Batch, count: Tensor) -> Tensor:
+            def step(number: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
                 parts = []
+                weights, done = self.current_weights(), tf.cast(optimiser.adam.iterations, tf.int32)
                 fields = (tf.unstack(tf.gather(field, number)) for field in chunk)
                 for place, shard in enumerate(zip(*fields, strict=True)):
-                    seed = tf.stack([tuning.seed + place, state.step])
-                    parts.append(gradient_of(state.weights, seed, Batch(*shard), xla))
-                return number + 1, apply(state, tuning, parts)
+                    seed = tf.stack([optimiser.dropout_seed + place, done])
+                    parts.append(gradient_of(weights, seed, Batch(*shard), xla))
+                return number + 1, loss + update(parts)
 
             # `count` is a tensor, so a short last chunk needs no compilation of its own.
             return tf.while_loop(
-                lambda number, _: number < count, step, (0, state), parallel_iterations=1
+                lambda number, _: number < count, step, (0, loss), parallel_iterations=1
             )[1]
 
         return graph(steps, xla=xla, side_by_side=sharded)

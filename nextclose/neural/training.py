@@ -7,7 +7,6 @@ import numpy as np
 from nextclose.core import progress
 from nextclose.core.errors import StudyError
 from nextclose.core.forecasters import Fit, Weights
-from nextclose.neural.adamw import State, Tuning
 from nextclose.neural.backend import keras, raising_memory_error, tf
 from nextclose.neural.batches import shuffled_batches
 from nextclose.neural.compiled import Compiled, compiled
@@ -32,8 +31,6 @@ def fit_network(
     code = compiled(build, settings, train)
     random = np.random.default_rng(seed)
     weights_seed, dropout_seed = random.integers(2**30, size=2).tolist()
-    weights = code.initial_weights(weights_seed)
-    state, tuning = State.at(weights), Tuning.of(settings, dropout_seed)
     patience = None if validation is None else settings.patience
     certain_epochs = min(settings.epochs, patience or settings.epochs)
     certain_updates = certain_epochs * len(train) / settings.batch_size
@@ -42,26 +39,27 @@ def fit_network(
 
     history: list[dict[str, Any]] = []
     best_epoch = 0
-    for epoch in range(settings.epochs + 1):
-        train_loss = None
-        if epoch:
-            batches = shuffled_batches(
-                train, settings.batch_size, code.network.training_run, random
-            )
-            state = code.train(state._replace(error=tf.constant(0.0)), tuning, train, batches, xla)
-            train_loss = float(state.error) / target_count
-        loss = None if validation is None else _loss(code, state.weights, validation)
-        history.append({"epoch": epoch, "train_loss": train_loss, "validation_loss": loss})
-        _check_finite(history[-1], state, settings, train, validation)
-        progress.report(_describe(history[-1], settings.epochs))
-        if patience is None or not epoch or loss < history[best_epoch]["validation_loss"]:
-            best_epoch, weights = epoch, state.weights
-        elif epoch - best_epoch >= patience:
-            break
+    with code.lock:
+        code.optimiser.reset(code.initial_weights(weights_seed), settings, dropout_seed)
+        for epoch in range(settings.epochs + 1):
+            train_loss = None
+            if epoch:
+                run = code.network.training_run
+                batches = shuffled_batches(train, settings.batch_size, run, random)
+                train_loss = code.train(train, batches, xla) / target_count
+            weights = code.current_weights()
+            loss = None if validation is None else _loss(code, weights, validation)
+            history.append({"epoch": epoch, "train_loss": train_loss, "validation_loss": loss})
+            _check_finite(history[-1], weights, settings, train, validation)
+            progress.report(_describe(history[-1], settings.epochs))
+            if patience is None or not epoch or loss < history[best_epoch]["validation_loss"]:
+                best_epoch, best_weights = epoch, code.named(weights)
+            elif epoch - best_epoch >= patience:
+                break
 
     record = _record(code, settings, patience)
     record |= {"best_epoch": best_epoch, "seed": int(seed), "history": history}
-    return Fit(code.named(weights), record, frozen={"epochs": best_epoch, "patience": None})
+    return Fit(best_weights, record, frozen={"epochs": best_epoch, "patience": None})
 
 
 @raising_memory_error()
@@ -82,13 +80,13 @@ def _loss(code: Compiled, weights: Any, windows: Windows) -> float:
 
 def _check_finite(
     entry: dict[str, Any],
-    state: State,
+    weights: Any,
     settings: NetworkSettings,
     train: Windows,
     validation: Windows | None,
 ) -> None:
     losses = [loss for loss in entry.values() if loss is not None]
-    if np.isfinite(losses).all() and np.isfinite(state.weights).all():
+    if np.isfinite(losses).all() and np.isfinite(weights).all():
         return
     used = [train] if validation is None else [train, validation]
     problem = f"the loss stopped being a number in epoch {entry['epoch']}"

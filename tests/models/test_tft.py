@@ -9,7 +9,6 @@ from scipy.special import expit, softmax
 from nextclose.core.errors import StudyError
 from nextclose.models import tft
 from nextclose.models.contract import parse_model
-from nextclose.neural.adamw import State, Tuning
 from nextclose.neural.backend import tf
 from nextclose.neural.batches import grouped
 from nextclose.neural.compiled import compiled
@@ -132,8 +131,10 @@ def test_the_gradient_of_every_block_matches_finite_differences(scrambled):
     data, settings, code, weights = scrambled
     data = data.take(slice(16, 24))
     batch = grouped(np.arange(8).reshape(2, 4), 2)
-    state = code.train(State.at(weights), Tuning.of(settings, 0), data, batch, xla=False)
-    gradient = code.named(state.momentum * 10)  # after one step, Adam holds a tenth of it
+    code.optimiser.reset(weights, settings, 0)
+    code.train(data, batch, xla=False)
+    (momentum,) = (each for each in code.optimiser.adam.variables if "momentum" in each.name)
+    gradient = code.named(momentum * 10)  # after one step, Adam holds a tenth of it
     named = {name: array.astype(float) for name, array in code.named(weights).items()}
 
     def loss(direction, step):

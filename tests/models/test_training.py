@@ -11,7 +11,6 @@ import pytest
 from nextclose.core import progress
 from nextclose.core.errors import StudyError
 from nextclose.models import gru, lstm, rnn
-from nextclose.neural.adamw import State, Tuning
 from nextclose.neural.backend import keras, tf
 from nextclose.neural.batches import EMPTY, cut_runs, shuffled_batches
 from nextclose.neural.compiled import compiled
@@ -48,7 +47,9 @@ def test_gives_the_weights_of_keras_fit_on_the_same_batches(
     batches = shuffled_batches(data, 17, 1, np.random.default_rng(0))
     code = compiled(build, settings, data)
     start = code.initial_weights(1)
-    state = code.train(State.at(start), Tuning.of(settings, 0), data, batches, xla)
+    code.optimiser.reset(start, settings, 0)
+    loss = code.train(data, batches, xla)
+    trained = code.current_weights()
 
     stack = [
         getattr(keras.layers, layer)(6, return_sequences=depth < settings.layers - 1)
@@ -63,23 +64,25 @@ def test_gives_the_weights_of_keras_fit_on_the_same_batches(
     order = batches[batches != EMPTY]
     history = plain.fit(data.values()[order], data.targets[order], 17, shuffle=False, verbose=0)
 
-    pairs = zip(code.named(state.weights).values(), code.named(start).values(), strict=True)
+    pairs = zip(code.named(trained).values(), code.named(start).values(), strict=True)
     for (ours, before), theirs in zip(pairs, plain.get_weights(), strict=True):
         assert np.abs(ours - before).max() > 1e-3
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
-    assert float(state.error) / data.targets.size == pytest.approx(history.history["loss"][0], 1e-4)
+    assert loss / data.targets.size == pytest.approx(history.history["loss"][0], 1e-4)
 
 
 def test_dropout_is_the_same_with_and_without_xla(windows):
     data, settings = windows(200), settings_with(layers=2, dropout=0.3, learning_rate=0.01)
     code = compiled(lstm.build, settings, data)
     batches = shuffled_batches(data, 32, 1, np.random.default_rng(0))
-    plain, with_xla, other_seed = (
-        code.train(State.at(code.initial_weights(1)), Tuning.of(settings, seed), data, batches, xla)
-        for seed, xla in [(1, False), (1, True), (2, False)]
-    )
-    np.testing.assert_allclose(plain.weights, with_xla.weights, atol=2e-5)
-    assert np.abs(plain.weights - other_seed.weights).max() > 1e-3
+
+    def trained(seed, xla):
+        code.optimiser.reset(code.initial_weights(1), settings, seed)
+        code.train(data, batches, xla)
+        return code.current_weights()
+
+    np.testing.assert_allclose(trained(1, False), trained(1, True), atol=2e-5)
+    assert np.abs(trained(1, False) - trained(2, False)).max() > 1e-3
 
 
 def test_dropout_zeroes_its_share_keeps_the_mean_and_never_repeats_a_mask():
