@@ -73,11 +73,13 @@ stages:
   check_models:
     desc: Check every model's params before any model trains.
     cmd: python -m stages.check_models
-    params: [models, inputs]
+    params: [question, data.kind, horizon, models, inputs]
     deps:
       - stages/check_models.py
       - stages/runtime.py
       - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
       - nextclose/preparing
       - nextclose/neural
       - nextclose/models
@@ -98,8 +100,7 @@ stages:
         - stages/fit_scaler.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/datasets/columns.py
-        - nextclose/datasets/look_ahead.py
+        - nextclose/datasets
         - nextclose/inputs
       outs:
         - models/inputs/${key}.json
@@ -112,6 +113,8 @@ stages:
       params:
         - models.${key}.input
         - models.${key}.lookbacks
+        - question
+        - data.kind
         - horizon
       deps:
         - data/models_checked.txt
@@ -120,9 +123,8 @@ stages:
         - stages/window.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/datasets/columns.py
-        - nextclose/datasets/look_ahead.py
-        - nextclose/datasets/splits.py
+        - nextclose/datasets
+        - nextclose/questions
         - nextclose/inputs
         - nextclose/preparing
       outs:
@@ -152,13 +154,21 @@ stages:
   validate_lookback:
     desc: Compare candidates on identical validation dates and freeze the choice.
     cmd: python -m stages.validate_lookback
-    params: [models]
+    params: [question, data.kind, horizon, models, inputs]
     deps:
+      - data/split/train.parquet
+      - data/split/validation.parquet
+      - models/inputs
       - models/trained
       - stages/validate_lookback.py
       - stages/runtime.py
       - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/inputs
+      - nextclose/preparing
       - nextclose/models/contract.py
+      - nextclose/models/benchmarks
       - nextclose/fitting
     outs:
       - models/chosen
@@ -188,6 +198,9 @@ stages:
       cmd: python -m stages.predict
       params:
         - models.${key}
+        - question
+        - data.kind
+        - horizon
       deps:
         - models/trained/${key}
         - models/chosen/${key}.json
@@ -197,9 +210,8 @@ stages:
         - stages/predict.py
         - stages/runtime.py
         - nextclose/core
-        - nextclose/datasets/columns.py
-        - nextclose/datasets/look_ahead.py
-        - nextclose/datasets/splits.py
+        - nextclose/datasets
+        - nextclose/questions
         - nextclose/inputs
         - nextclose/preparing
         - nextclose/neural
@@ -208,6 +220,22 @@ stages:
         - nextclose/fitting
       outs:
         - data/forecasts/${key}
+
+  benchmarks:
+    desc: Forecast with the benchmarks, which a model has to beat.
+    cmd: python -m stages.benchmarks
+    params: [question, data.kind, horizon, evaluate.season]
+    deps:
+      - data/split
+      - stages/benchmarks.py
+      - stages/runtime.py
+      - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/models/benchmarks
+      - nextclose/fitting
+    outs:
+      - data/benchmarks
 
   ledger:
     desc: Add these configurations to the list of all that were ever scored on the test dates.
@@ -219,11 +247,7 @@ stages:
       - stages/ledger.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets/columns.py
-      - nextclose/datasets/covariates.py
-      - nextclose/datasets/look_ahead.py
-      - nextclose/datasets/rhythms.py
-      - nextclose/datasets/splits.py
+      - nextclose/datasets
       - nextclose/inputs
       - nextclose/preparing
       - nextclose/neural
@@ -237,16 +261,18 @@ stages:
   evaluate:
     desc: Score every model beside the benchmarks, and give the verdicts.
     cmd: python -m stages.evaluate
-    params: [evaluate, models, horizon, data.kind, data.currency]
+    params: [question, data.kind, horizon, evaluate, models, data.currency]
     deps:
+      - data/benchmarks
       - data/forecasts
       - data/split
-      - data/windows
       - ledger.json
       - stages/evaluate.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets/splits.py
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/fitting
       - nextclose/scoring
       - nextclose/reporting/text
     outs:
@@ -293,6 +319,7 @@ stages:
       - models/inputs
       - data/windows
       - models/trained
+      - data/forecasts
       - metrics/trials.csv
       - ledger.json
       - metrics/verdicts.json

@@ -1,7 +1,8 @@
 # The study's settings. Change one, run `dvc repro`, and only what it touches is recomputed.
 # Write dates in quotes ("2020-12-31"): DVC refuses bare ones.
 
-format: 1                 # the layout of this file and of the results; do not edit
+format: 2                 # the layout of this file and of the results; do not edit
+question: close           # what is forecast and how it is scored
 seed: 2026
 
 data:                     # `nextclose use` keeps this block up to date

@@ -13,7 +13,7 @@ import pandas as pd
 
 from nextclose.core.files import read_json
 from nextclose.core.tables import read_csv
-from nextclose.scoring.intervals import interval_score
+from nextclose.scoring.close.intervals import interval_score
 
 TOLERANCE = 0.03
 

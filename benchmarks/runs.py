@@ -9,16 +9,21 @@ is ordinary shuffling.
 import argparse
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from nextclose.core.params import parse_params
+from nextclose.core.params import parse_params, value_at
 from nextclose.core.periods import TRAIN, VALIDATION
+from nextclose.datasets.splits import Splits
+from nextclose.inputs.recipes import FittedInput
 from nextclose.models import tft
 from nextclose.models.contract import parse_model
 from nextclose.neural.training import fit_network, predict_network
 from nextclose.preparing.rows import Rows
+from nextclose.preparing.windowing import scale_of
+from nextclose.questions.contract import load_question
 
 RUNS = (1, 8, 16)
 
@@ -45,6 +50,11 @@ def main() -> None:
     train, validation = (
         rows.windows(lookback, rows.origins(lookback, split)) for split in (TRAIN, VALIDATION)
     )
+    question = load_question(partial(value_at, params))
+    histories = Splits.load(arguments.study / "data/split", with_test=False).histories()
+    fitted = FittedInput.load(arguments.study / f"models/inputs/{settings.input}.json")
+    scale = scale_of(question, fitted, histories)
+    observed = np.concatenate([question.outcomes(own) for own in histories])[validation.origins]
 
     print("| run | mean validation RMSE | range over seeds | mean best epoch | CPU s per epoch |")
     print("|---|---|---|---|---|")
@@ -55,9 +65,7 @@ def main() -> None:
             fit = fit_network(build, settings, train, validation, seed)
             seconds.append((time.process_time() - start) / fit.record["history"][-1]["epoch"])
             forecasts = predict_network(build, settings, fit.weights, validation)
-            misses = rows.to_prices(validation.origins, forecasts) - rows.observed(
-                validation.origins
-            )
+            misses = scale.to_outcomes(validation.origins, forecasts) - observed
             errors.append(np.sqrt(np.mean(misses**2)))
             best.append(fit.record["best_epoch"])
         print(

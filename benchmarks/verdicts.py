@@ -15,9 +15,14 @@ from scipy.signal import lfilter
 from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
+from nextclose.core.periods import TEST
+from nextclose.datasets.splits import Splits
+from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
+from nextclose.fitting.table import forecast_table
+from nextclose.questions.close import Question
+from nextclose.scoring.lineup import line_up
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.tracks import line_up
-from nextclose.scoring.verdicts import Rules, contest, judge
+from nextclose.scoring.verdicts import Rules, gather_evidence, judge
 
 LOOKBACK = 20
 PENALTIES = np.logspace(6, 0, 13)
@@ -131,10 +136,16 @@ def simulate_study(
 def verdicts(scenario: Scenario, seed: int) -> list[str]:
     """The headline verdict of each model in one simulated study."""
     rows, forecasts = simulate_study(scenario, seed)
-    settings = EvaluateSettings()
-    tracks = list(line_up(rows, forecasts, settings, scenario.horizon, "price"))
-    rules = Rules(benchmarks=2, configurations=len(forecasts), significance=settings.significance)
-    return judge([contest(tracks)], rules).verdict[0, rules.benchmarks :].tolist()
+    question, histories = Question("price", scenario.horizon), Splits(**rows).histories()
+    names, tables = question.benchmarks(), [t.assign(forecaster=n) for n, t in forecasts.items()]
+    for name in names:
+        made = benchmark_forecasts(question, Benchmark(kind=name), histories)
+        tables.append(forecast_table(name, histories, np.arange(len(made)), made[None]))
+    rivals, level = dict.fromkeys(forecasts, names), EvaluateSettings().significance
+    rules = Rules([*names, *forecasts], rivals, question.reference, len(forecasts), level)
+    lineup, _ = line_up(question, histories, tables, rules.forecasters)
+    losses = question.losses(lineup.where(lineup.cases["split"] == TEST))
+    return judge([gather_evidence(question, losses)], rules)["verdict"][0][list(forecasts)].tolist()
 
 
 def studies_with_a_winner(scenario: Scenario, studies: int) -> int:

@@ -3,6 +3,8 @@
 `root` is the study's folder. Nothing here writes to it. See docs/python.md.
 """
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +15,32 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
 from nextclose.core.parallel.code import sources
 from nextclose.core.parallel.engine import Engine
-from nextclose.core.params import parse_params
+from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
-from nextclose.core.tables import read_csv, read_table
+from nextclose.core.tables import read_csv
 from nextclose.datasets.splits import Splits
+from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.stored import load_stored
+from nextclose.fitting.table import by_origin
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import parse_model
 from nextclose.preparing.windowing import make_rows
 from nextclose.project.checking.staleness import stale_stages
 from nextclose.project.extending import Data, extend, require_columns
-from nextclose.scoring.evaluation import Evaluation, evaluate
+from nextclose.questions.contract import BaseQuestion, load_question
+from nextclose.reporting.text.described import Described, describe
+from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.ledger.entries import configurations_tried
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.tracks import by_origin
 
 __all__ = ["forecast", "load_forecasts", "load_prices", "load_scores", "score"]
 
-FORECASTING_CODE = tuple(f"nextclose/{p}/" for p in ("inputs", "preparing", "models", "neural"))
+FORECASTING_CODE = tuple(
+    f"nextclose/{p}/" for p in ("questions", "inputs", "preparing", "models", "neural")
+)
 
 
 def load_prices(root: str | Path = ".") -> pd.DataFrame:
@@ -76,26 +85,28 @@ def forecast(
     elif covariates:
         raise StudyError("Newer covariates need the prices of their dates. Pass prices as well.")
 
-    engine, forecasts = Engine(), {}
+    question, scoring = _question(params), _scoring(params)
+    histories, engine, facts = splits.histories(), Engine(), {}
+    benchmarks, tables = run_benchmarks(replace(question, season=scoring.season), histories, engine)
     for name, block in params["models"].items():
         settings = parse_model(name, block)
         fitted = inputs[settings.input]
         trained = Trained.load(root / "models/trained" / name)
         chosen = read_json(root / f"models/chosen/{name}.json")["candidate"]
-        rows = make_rows(fitted, splits, params["horizon"])
-        made = forecast_model(
-            name, settings, trained, chosen, rows, fitted.settings, splits, engine
+        rows = make_rows(question, fitted, splits)
+        table, facts[name] = forecast_model(
+            question, name, settings, trained, chosen, fitted, splits, rows, engine
         )
-        forecasts[name] = made.table(rows)
+        tables.append(table)
 
     verdicts = read_json(root / "metrics/verdicts.json")["models"]
-    ahead = _evaluate(params, splits, forecasts).next
+    ahead = evaluate(question, histories, tables, benchmarks, facts, scoring).next
     return ahead.assign(verdict=[verdicts[model]["verdict"] for model in ahead["model"]])
 
 
 def score(
     forecasts: pd.DataFrame, root: str | Path = ".", *, name: str = "external", tried: int = 1
-) -> Evaluation:
+) -> Described:
     """Judge forecasts made elsewhere as one more model of the study, called `name`.
 
     `forecasts` has `target_date` and `forecast` in price units, `series` if the study has several,
@@ -110,12 +121,22 @@ def score(
         raise StudyError(f"tried is {tried}, but it counts these forecasts too. Pass 1 or more.")
     counted = configurations_tried(_result(root, "ledger.json"))
     splits = Splits.load(_result(root, "data/split"))
-    tables = {
-        model: read_table(_result(root, f"data/forecasts/{model}/forecasts.parquet"))
-        for model in params["models"]
-    }
-    tables[name] = by_origin(splits.tables(), _on_test_dates(forecasts, splits))
-    return _evaluate(params, splits, tables, counted + tried)
+    histories = splits.histories()
+    benchmarks, facts, tables = load_stored(
+        _result(root, "data/benchmarks").parent, params["models"]
+    )
+    own = by_origin(name, histories, _on_test_dates(forecasts, splits))
+    facts[name] = ModelFacts()
+    result = evaluate(
+        _question(params),
+        histories,
+        [*tables, own],
+        benchmarks,
+        facts,
+        _scoring(params),
+        counted + tried,
+    )
+    return describe(result)
 
 
 def _result(root: str | Path, name: str) -> Path:
@@ -136,17 +157,12 @@ def _params(root: str | Path) -> dict[str, Any]:
     return parse_params(_study_file(root).read_text(encoding="utf-8-sig"))
 
 
-def _evaluate(
-    params: dict[str, Any], splits: Splits, forecasts: dict[str, pd.DataFrame], counted: int = 0
-) -> Evaluation:
-    return evaluate(
-        splits.tables(),
-        forecasts,
-        parse(EvaluateSettings, params["evaluate"], "evaluate"),
-        horizon=params["horizon"],
-        kind=params["data"]["kind"],
-        configurations=counted,
-    )
+def _question(params: dict[str, Any]) -> BaseQuestion:
+    return load_question(partial(value_at, params))
+
+
+def _scoring(params: dict[str, Any]) -> EvaluateSettings:
+    return parse(EvaluateSettings, params["evaluate"], "evaluate")
 
 
 def _require_current(root: Path) -> None:

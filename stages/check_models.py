@@ -10,11 +10,13 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
 from nextclose.fitting.candidates import check_search
 from nextclose.models.contract import parse_model
+from nextclose.questions.contract import load_question
 
 
 def main() -> None:
-    inputs = list(raw_param("inputs"))
+    question, inputs = load_question(raw_param), list(raw_param("inputs"))
     for name, block in raw_param("models").items():
+        question.check_model_name(name, question.benchmarks(), "params.yaml: models.")
         settings = parse_model(name, block)
         check_search(name, settings)
         if settings.input not in inputs:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from stages.runtime import param, raw_param, run
 
-from nextclose.core.files import prune, read_json, write_text
+from nextclose.core.files import read_json, write_text
 from nextclose.core.tables import read_csv
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import DETAILS, Input, Model, Results, simplest
@@ -12,8 +12,6 @@ from nextclose.reporting.settings import PlotSettings
 
 
 def main() -> None:
-    prune("models/inputs", raw_param("inputs"), "*.json")
-
     ledger, verdicts = read_json("ledger.json"), read_json("metrics/verdicts.json")
     trials, scores = read_csv("metrics/trials.csv"), read_csv("metrics/scores.csv")
     chosen = trials[trials["chosen"]].set_index("model")["candidate"]
@@ -23,7 +21,7 @@ def main() -> None:
         name: Model(
             record=read_json(f"models/trained/{name}/record.json"),
             chosen=chosen[name],
-            recipe=ledger["configurations"][ledger["current"]["models"][name]]["settings"]["input"],
+            recipe=read_json(f"data/forecasts/{name}/facts.json")["input"],
             input=inputs[used[name]],
         )
         for name in verdicts["models"]

@@ -15,7 +15,7 @@ import psutil
 
 from nextclose.core import imports
 from nextclose.core.errors import StudyError
-from nextclose.core.params import parse_params
+from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 
 T = TypeVar("T")
@@ -38,12 +38,7 @@ def _params() -> dict[str, Any]:
 
 def raw_param(key: str) -> Any:
     """The value at the dotted `key` of params.yaml. The stage must declare it in dvc.yaml."""
-    value = _params()
-    for part in key.split("."):
-        if not isinstance(value, dict) or part not in value:
-            raise StudyError(f"params.yaml: {key} is missing. Add it.")
-        value = value[part]
-    return value
+    return value_at(_params(), key)
 
 
 def param(key: str, kind: type[T]) -> T:

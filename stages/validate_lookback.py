@@ -6,39 +6,45 @@ import pandas as pd
 
 from nextclose.core.files import prune, read_arrays, read_json, write_json
 from nextclose.core.tables import write_csv
-from nextclose.fitting.choice import compare_candidates, learning_curves
-
-SCORES = ["mae", "rmse", "rmse_ratio"]
+from nextclose.datasets.splits import Splits
+from nextclose.fitting.choice import compare_candidates, learning_curves, reference_lineup
+from nextclose.inputs.recipes import FittedInput
+from nextclose.preparing.windowing import scale_of
+from nextclose.questions.contract import BaseQuestion, load_question
 
 
 def main() -> None:
-    names = list(raw_param("models"))
-    prune("models/trained", names)
+    blocks, question = raw_param("models"), load_question(raw_param)
+    prune("models/trained", blocks)
+    prune("models/inputs", raw_param("inputs"), "*.json")
+    histories = Splits.load("data/split", with_test=False).histories()
+    reference, figures = reference_lineup(question, histories), list(question.headline_figures)
     trials, curves = {}, {}
-    for name in names:
+    for name, block in blocks.items():
         record = read_json(f"models/trained/{name}/record.json")
-        table = compare_candidates(record, read_arrays(f"models/trained/{name}/validation.npz"))
-        table[SCORES] = table[SCORES].map(lambda score: float(f"{score:.6g}"))
+        validation = read_arrays(f"models/trained/{name}/validation.npz")
+        fitted = FittedInput.load(f"models/inputs/{block['input']}.json")
+        scale = scale_of(question, fitted, histories)
+        table = compare_candidates(question, record, validation, scale, reference)
+        table[figures] = table[figures].map(lambda score: float(f"{score:.6g}"))
         trials[name], curves[name] = table, learning_curves(record)
 
         best = table[table["chosen"]].iloc[0]
         # The choice has a file to itself, so `predict` reruns only when its own model's does.
         write_json(f"models/chosen/{name}.json", best[["candidate", "settings"]].to_dict())
-        write_json(
-            f"metrics/validation/{name}.json", best[[*SCORES, "lookback"]].dropna().to_dict()
-        )
-        _show(name, table)
+        scores = best[[*figures, "lookback"]].dropna()
+        write_json(f"metrics/validation/{name}.json", scores.to_dict())
+        _show(name, table, question)
 
     for path, tables in (("metrics/trials.csv", trials), ("metrics/learning_curves.csv", curves)):
         write_csv(path, pd.concat(tables, names=["model"]).reset_index("model"))
 
 
-def _show(name: str, trials: pd.DataFrame) -> None:
-    for trial in trials.itertuples():
-        score = f"validation RMSE {trial.rmse_ratio:.4f} times persistence's"
-        outcome = "nothing to choose" if pd.isna(trial.rmse_ratio) else score
+def _show(name: str, trials: pd.DataFrame, question: BaseQuestion) -> None:
+    for trial, ratio in zip(trials.itertuples(), trials[question.ratio_name], strict=True):
+        score = f"validation {question.error_name.upper()} {ratio:.4f} times {question.reference}'s"
         mark = "  <- chosen" if trial.chosen and len(trials) > 1 else ""
-        print(f"{name}, {trial.settings}: {outcome}{mark}")
+        print(f"{name}, {trial.settings}: {'nothing to choose' if pd.isna(ratio) else score}{mark}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from nextclose.core.tables import read_csv, write_csv
 from nextclose.datasets.splits import SplitSettings
 from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import parse_model
+from nextclose.questions.close import Question
 
 PARAMS = (Path(__file__).parents[1] / "params.yaml").read_text(encoding="utf-8")
 
@@ -32,14 +33,18 @@ def test_numbers_are_read_as_dvc_reads_them():
     [
         ("\nhorizon:", "\nhorizn:", "horizn is not a known key. Did you mean horizon?"),
         ("  ridge:", "  my model; rm x:", "the name 'my model; rm x'. Use lower-case"),
-        ("  ridge:", "  drift:", "models.drift clashes with a benchmark"),
-        ("  ridge:", "  lstm_upper:", "models.lstm_upper clashes"),
-        ("format: 1", "format: 2", "format is 2, but this code reads format 1"),
+        ("format: 2", "format: 3", "format is 3, but this code reads format 2"),
         ("seed: 2026", "seed: [", "not valid YAML"),
     ],
 )
 def test_a_bad_file_gets_one_line(old, new, expected):
     assert expected in complaint(parse_params, PARAMS.replace(old, new, 1))
+
+
+@pytest.mark.parametrize("name", ["drift", "lstm_upper", "observed_close", "horizon"])
+def test_a_model_cannot_take_the_name_of_a_benchmark_or_a_column(name):
+    question = Question()
+    assert f"{name} clashes" in complaint(question.check_model_name, name, question.benchmarks())
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks.peers.jobs import Network, Task
 from nextclose.core.periods import TEST, TRAIN
+from nextclose.datasets.splits import Splits
 from nextclose.preparing.rows import Rows
 
 
@@ -50,11 +51,14 @@ def from_universe(universe: Path, file: Path) -> Series:
 def from_study(study: Path, model: str) -> list[Series]:
     """Each series of a finished study, with the very rows that `model` was given."""
     every, found = Rows.load(study / "data/windows" / model / "all.npz"), []
-    for number in range(len(every.names)):
+    for number, history in enumerate(Splits.load(study / "data/split").histories()):
         rows, file = every.only(number), study.parent / f"{number}.npy"
-        target = (np.diff(np.log(rows.closes)) - rows.mean[0]) / rows.scale[0]
+        returns = np.diff(np.log(history.close))
+        training = returns[: history.training.stop - 1]
+        mean, scale = training.mean(), training.std()
+        target = (returns - mean) / scale
         covariates = rows.values[1:, rows.features != "log_return"]
         np.save(file, np.column_stack([target, covariates]).astype(np.float32))
         ends = (int(np.sum(rows.split == TRAIN)) - 1, int(np.sum(rows.split != TEST)) - 1)
-        found.append(Series(file, rows.closes, rows.mean[0], rows.scale[0], *ends))
+        found.append(Series(file, history.close, mean, scale, *ends))
     return found

@@ -8,15 +8,11 @@ from ruamel.yaml import YAML, YAMLError
 from nextclose.core.errors import StudyError
 from nextclose.core.settings import unknown_key
 
-FORMAT = 1
+FORMAT = 2
 SECTIONS = [
-    "format", "seed", "data", "clean", "split", "covariates", "horizon", "inputs", "models",
-    "evaluate", "plot",
+    "format", "question", "seed", "data", "clean", "split", "covariates", "horizon", "inputs",
+    "models", "evaluate", "plot",
 ]  # fmt: skip
-RESERVED = {
-    "persistence", "drift", "seasonal_naive", "series", "split", "origin_date", "target_date",
-    "horizon", "previous_close", "observed_close", "date", "model", "feature",
-}  # fmt: skip
 
 
 def parse_params(text: str) -> dict[str, Any]:
@@ -42,9 +38,14 @@ def parse_params(text: str) -> dict[str, Any]:
     return params
 
 
-def is_reserved(name: str) -> bool:
-    """Whether a model of this name would clash with a benchmark or an output column."""
-    return name in RESERVED or name.endswith(("_lower", "_upper"))
+def value_at(params: dict[str, Any], key: str) -> Any:
+    """The value at the dotted `key`."""
+    value = params
+    for part in key.split("."):
+        if not isinstance(value, dict) or part not in value:
+            raise StudyError(f"params.yaml: {key} is missing. Add it.")
+        value = value[part]
+    return value
 
 
 def _check_names(params: dict[str, Any]) -> None:
@@ -62,9 +63,3 @@ def _check_names(params: dict[str, Any]) -> None:
                 raise StudyError(
                     f"params.yaml: {section}.{name} is {block!r}. Make it a block of settings."
                 )
-    for name in params["models"]:
-        if is_reserved(name):
-            raise StudyError(
-                f"params.yaml: models.{name} clashes with a benchmark or an output column. "
-                "Rename it."
-            )

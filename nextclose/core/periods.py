@@ -2,3 +2,5 @@
 
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
+# The code of a row or a forecast that belongs to no split.
+UNUSED = -1

@@ -13,6 +13,8 @@ from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS
 from nextclose.core.settings import IsoDate, Settings
 from nextclose.core.tables import read_table, write_table
+from nextclose.datasets.columns import COVARIATE, KEYS
+from nextclose.datasets.history import History
 
 # One of many series needs this many rows, or half of the split's dates if that is fewer.
 ENOUGH_ROWS = {"train": 250, "validation": 60}
@@ -44,6 +46,21 @@ class Splits:
         rows = pd.concat(self.tables().values())
         return rows.sort_values("series", kind="stable", ignore_index=True)
 
+    def histories(self) -> list[History]:
+        """Each series in the order of their names, without the columns of covariate files."""
+        parts = [
+            table[[name for name in table if not name.startswith(COVARIATE)]]
+            for table in self.tables().values()
+        ]
+        rows = pd.concat(parts, ignore_index=True)
+        split = np.repeat(np.arange(len(parts), dtype=np.int8), [len(part) for part in parts])
+        dates = rows["date"].to_numpy("datetime64[us]")
+        columns = {name: rows[name].to_numpy(float) for name in rows if name not in KEYS}
+        return [
+            History(str(name), dates[own], split[own], {k: v[own] for k, v in columns.items()})
+            for name, own in sorted(rows.groupby("series").indices.items())
+        ]
+
     def without_test(self) -> Self:
         return replace(self, test=self.test.iloc[:0])
 
@@ -58,8 +75,9 @@ class Splits:
             write_table(Path(folder, f"{name}.parquet"), table)
 
     @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        train, validation, test = (read_table(Path(folder, f"{name}.parquet")) for name in SPLITS)
+    def load(cls, folder: str | Path, with_test: bool = True) -> Self:
+        train, validation = (read_table(Path(folder, f"{name}.parquet")) for name in SPLITS[:2])
+        test = read_table(Path(folder, "test.parquet")) if with_test else train.iloc[:0]
         return cls(train, validation, test)
 
 

@@ -19,7 +19,8 @@ from nextclose.fitting.training import Trained, fit_once, forecast_once
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import ModelSettings
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.windowing import make_rows
+from nextclose.preparing.windowing import make_rows, scale_of
+from nextclose.questions.contract import BaseQuestion
 
 
 class Refits(NamedTuple):
@@ -29,6 +30,7 @@ class Refits(NamedTuple):
 
 
 def plan_refits(
+    question: BaseQuestion,
     settings: ModelSettings,
     trained: Trained,
     chosen: int,
@@ -69,24 +71,25 @@ def plan_refits(
             later = table[(table["date"] > cuts[block]) & (table["date"] <= last_origin)]
             frozen = alone.model_copy(update=fits[number]["frozen"])
             data = Splits(known, known.iloc[:0], later)
-            yield partial(
-                _refit_task, frozen, recipe, data, rows.horizon, fits[number]["seed"], cuts[block]
-            )
+            seed = fits[number]["seed"]
+            yield partial(_refit_task, question, frozen, recipe, data, seed, cuts[block])
 
     return Refits(tasks, [(number % alone.seed_count(), own) for number, _, _, own in plan])
 
 
 def _refit_task(
+    question: BaseQuestion,
     settings: ModelSettings,
     recipe: InputSettings,
     data: Splits,
-    horizon: int,
     seed: int,
     cut: pd.Timestamp,
 ) -> Result:
     """Learn from `data.train`, which ends at `cut`, and forecast from `cut` onward."""
     fitted = fit_input(settings.input, recipe, data.train, kind=None)
-    fit = fit_once(settings, make_rows(fitted, data.without_test(), horizon), seed)
-    rows = make_rows(fitted, data, horizon)
+    fit = fit_once(settings, make_rows(question, fitted, data.without_test()), seed)
+    rows = make_rows(question, fitted, data)
     origins = np.flatnonzero(rows.dates >= cut)
-    return Result({"forecasts": forecast_once(settings, fit.weights, rows, origins)}, {})
+    scaled = forecast_once(settings, fit.weights, rows, origins)
+    forecasts = scale_of(question, fitted, data.histories()).to_outcomes(origins, scaled)
+    return Result({"forecasts": forecasts}, {})

@@ -26,8 +26,8 @@ class Trained:
     """All fits of one model.
 
     `record["candidates"][c]["fits"][f]` describes a fit, and `weights["c/f"]` holds its weights.
-    `validation` has, for N validation origins: `series` (N,), `last_close` (N,), `observed` (N, H)
-    and each candidate's `forecasts` (C, N, H), in price units.
+    `validation` has the `origins` (N,) of the validation windows, and each candidate's
+    `forecasts` (C, N, H) of their targets.
     """
 
     record: dict[str, Any]
@@ -87,7 +87,8 @@ def train_model(
             covers = None if series is None else str(rows.names[series])
             fits.append({"series": covers, "seed": own_seed} | record)
         seeds = candidate.settings(settings).seed_count()
-        forecasts.append(np.mean([np.concatenate(parts[s::seeds]) for s in range(seeds)], axis=0))
+        by_seed = [np.concatenate(parts[offset::seeds]) for offset in range(seeds)]
+        forecasts.append(np.mean(by_seed, axis=0, dtype=float))
         described.append(vars(candidate) | {"fits": fits})
     record = {
         "settings": settings.model_dump(),
@@ -95,13 +96,7 @@ def train_model(
         "versions": library_versions(),
         "candidates": described,
     }
-    validation = {
-        "series": rows.series_of(origins),
-        "last_close": rows.closes[origins],
-        "observed": rows.observed(origins),
-        "forecasts": np.array(forecasts),
-    }
-    return Trained(record, weights, validation)
+    return Trained(record, weights, {"origins": origins, "forecasts": np.array(forecasts)})
 
 
 def fit_once(settings: ModelSettings, rows: Rows, seed: int) -> Fit:
@@ -117,7 +112,7 @@ def fit_once(settings: ModelSettings, rows: Rows, seed: int) -> Fit:
 def forecast_once(
     settings: ModelSettings, weights: Weights, rows: Rows, origins: np.ndarray
 ) -> np.ndarray:
-    """One fit's forecasts from `origins`, (N, H), in price units."""
+    """One fit's forecasts from `origins`, (N, H), on the scale of the targets."""
     if len(origins) == 0:
         return np.empty((0, rows.horizon))
     windows = rows.windows(settings.lookbacks[0], origins)
@@ -129,15 +124,18 @@ def forecast_once(
             f"predict in models/{settings.kind}.py returned the shape {np.shape(scaled)}. "
             f"Return {windows.targets.shape}: a row per window and a column per step."
         )
-    with np.errstate(over="ignore"):
-        prices = rows.to_prices(origins, scaled)
-    for origin in origins[~np.isfinite(prices).all(axis=1)]:
+    require_finite(scaled, rows, origins)
+    return np.asarray(scaled)
+
+
+def require_finite(forecasts: np.ndarray, rows: Rows, origins: np.ndarray) -> None:
+    """Stop at the first of the `origins` whose `forecasts` (N, H) are not all numbers."""
+    for origin in origins[~np.isfinite(forecasts).all(axis=1)]:
         raise StudyError(
             f"its forecast of {rows.names[rows.series_of(origin)]} from "
             f"{rows.dates[origin].astype('datetime64[D]')} is not a finite number. Look for an "
             "extreme value near that date, or add a winsor step to its input."
         )
-    return prices
 
 
 def _train_task(settings: ModelSettings, rows: Rows, seed: int) -> Result:
@@ -148,10 +146,10 @@ def _train_task(settings: ModelSettings, rows: Rows, seed: int) -> Result:
 
 
 def _check_refit_window(name: str, settings: ModelSettings, rows: Rows) -> None:
-    """Said before training, which may be long, rather than at the first refit."""
+    """This is checked before training, which may be long, rather than at the first refit."""
     if settings.refit_window is None:
         return
     where = f"params.yaml: models.{name}.refit_window is {settings.refit_window}"
-    needed = rows_needed(rows.target, max(settings.lookbacks), rows.horizon)
+    needed = rows_needed(rows.warm_up, max(settings.lookbacks), rows.horizon)
     if settings.refit_window < needed:
         raise StudyError(f"{where}, but a fit needs {needed} rows. Make it longer.")

@@ -29,7 +29,7 @@ def model_code(kind: str) -> ModuleType:
 def parse_model(name: str, block: dict[str, Any]) -> ModelSettings:
     """The block `models.<name>` of params.yaml, checked against the settings of its kind."""
     files = pkgutil.iter_modules([str(Path(__file__).parent)])
-    kinds = [file.name for file in files if file.name != "contract"]
+    kinds = [file.name for file in files if not file.ispkg and file.name != "contract"]
     if block.get("kind") not in kinds:
         raise StudyError(
             f"params.yaml: models.{name}.kind is {block.get('kind')!r}. "

@@ -1,6 +1,6 @@
 """From split tables to model rows, with the checks and the worked sample that go with it."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,44 +8,51 @@ import pandas as pd
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS, TRAIN
 from nextclose.datasets.columns import label
+from nextclose.datasets.history import History
 from nextclose.datasets.splits import Splits
 from nextclose.inputs.calendar import calendar_fields
 from nextclose.inputs.recipes import FittedInput
-from nextclose.preparing.rows import PER_ROW, Rows, rows_needed
+from nextclose.preparing.rows import Rows, rows_needed, warm_up_rows
+from nextclose.questions.contract import BaseQuestion, OwnPast, Scale
 
 OFTEN_MISSING = 0.1
 
 
-def make_rows(fitted: FittedInput, splits: Splits, horizon: int) -> Rows:
-    """Apply `fitted` to every row of `splits`. No row's values depend on a later row."""
-    ends = [table["date"].max() for table in (splits.train, splits.validation)]
-    last_dates = np.array([ends[0], pd.Series(ends).max()], "datetime64[us]")
-    names, parts = [], []
+def make_rows(question: BaseQuestion, fitted: FittedInput, splits: Splits) -> Rows:
+    """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
+    values, known_ahead = [], []
     for series, rows in splits.history().groupby("series"):
         table = fitted.transform(series, fitted.unscaled(rows))
-        calendar, ahead = _known_ahead(fitted, series, rows["date"], horizon)
-        dates = rows["date"].to_numpy("datetime64[us]")
-        names.append(series)
-        parts.append(
-            {
-                "dates": dates,
-                "closes": rows["close"].to_numpy(float),
-                "split": np.searchsorted(last_dates, dates).astype(np.int8),
-                # Every model sees the next date's calendar, so all have the same information.
-                "values": np.hstack([table.to_numpy(np.float32), ahead[:, 0]]),
-                "ahead": ahead,
-            }
-        )
-    states = [fitted.series[name] for name in names]
+        calendar, ahead = _known_ahead(fitted, series, rows["date"], question.horizon)
+        # Every model sees the next date's calendar, so all have the same information.
+        values.append(np.hstack([table.to_numpy(np.float32), ahead[:, 0]]))
+        known_ahead.append(ahead)
+    histories = splits.histories()
+    targets = question.targets(histories, scale_of(question, fitted, histories))
     return Rows(
-        names=np.array(names),
-        starts=np.cumsum([0, *(len(part["dates"]) for part in parts)]),
-        mean=np.array([state.mean[0] for state in states]),
-        scale=np.array([state.scaler.scale for state in states])[:, 0],
+        names=np.array([history.name for history in histories]),
+        starts=np.cumsum([0, *map(len, histories)]),
+        dates=np.concatenate([history.dates for history in histories]),
+        split=np.concatenate([history.split for history in histories]),
+        values=np.ascontiguousarray(np.concatenate(values)),
+        ahead=np.ascontiguousarray(np.concatenate(known_ahead)),
+        targets=np.ascontiguousarray(targets, np.float32),
         features=np.array([*table.columns, *calendar]),
-        target=fitted.settings.target,
-        **{key: np.ascontiguousarray(np.concatenate([p[key] for p in parts])) for key in PER_ROW},
+        warm_up=warm_up_rows(fitted.settings.target),
+        loss=question.training_loss,
     )
+
+
+def scale_of(question: BaseQuestion, fitted: FittedInput, histories: Sequence[History]) -> Scale:
+    """How the targets of the rows that `make_rows` gives stand to the question's outcomes."""
+    scales = []
+    for history in histories:
+        state = fitted.series[history.name]
+        assert state.scaler.scale is not None
+        own = OwnPast(fitted.settings.target, state.mean[0], state.scaler.scale[0])
+        scales.append(question.scale(history, own))
+    centre, unit = zip(*((scale.centre, scale.unit) for scale in scales), strict=True)
+    return Scale(np.concatenate(centre), np.concatenate(unit), scales[0].logarithmic)
 
 
 def _known_ahead(
@@ -57,13 +64,13 @@ def _known_ahead(
         calendar_fields(fitted.series[series].spacing.after(dates, step), fitted.settings.calendar)
         for step in range(1, horizon + 1)
     ]
-    return list(steps[0]), np.array([list(s.values()) for s in steps], np.float32).transpose(
-        2, 0, 1
-    )
+    fields = np.array([list(step.values()) for step in steps], np.float32)
+    return list(steps[0]), fields.transpose(2, 0, 1)
 
 
 def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: str) -> None:
     """Stop unless every series has windows to learn from, to choose on and to be scored on."""
+    warm_up = warm_up_rows(target)
     for split, table in splits.tables().items():
         counts = table["series"].value_counts()
         if counts.empty:
@@ -73,12 +80,13 @@ def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: 
         of = f" of {series}" if len(counts) > 1 else ""
         has = f"the {split.replace('train', 'training')} split{of} has {counts[series]} rows"
         if horizon > 1 and counts[series] < (
-            rows_needed(target, 1, horizon) if split == "train" else horizon
+            rows_needed(warm_up, 1, horizon) if split == "train" else horizon
         ):
             raise StudyError(
                 f"params.yaml: horizon is {horizon}, but {has}. Use a shorter one or more data."
             )
-        if split == "train" and counts[series] < (needed := rows_needed(target, lookback, horizon)):
+        needed = rows_needed(warm_up, lookback, horizon)
+        if split == "train" and counts[series] < needed:
             raise StudyError(
                 f"params.yaml: models.{model}.lookbacks has {lookback}, but {has} and would need "
                 f"{needed}. Use a shorter lookback or more data."
@@ -93,7 +101,7 @@ def shapes(rows: Rows, lookback: int) -> dict[str, list[int]]:
     }
 
 
-def worked_sample(rows: Rows, lookback: int) -> pd.DataFrame:
+def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
     """The first series' last training window: a line per input date, then one per target date."""
     rows = rows.only(0)
     windows = rows.windows(lookback, rows.origins(lookback, TRAIN)[-1:])
@@ -103,7 +111,7 @@ def worked_sample(rows: Rows, lookback: int) -> pd.DataFrame:
             "series": str(rows.names[0]),
             "role": ["input"] * (lookback - 1) + ["origin"] + ["target"] * rows.horizon,
             "date": rows.dates[span],
-            "close": rows.closes[span],
+            "close": splits.train["close"].to_numpy()[span],
             "scaled_target": [np.nan] * lookback + windows.targets[0].tolist(),
         }
     )
@@ -112,7 +120,7 @@ def worked_sample(rows: Rows, lookback: int) -> pd.DataFrame:
     )
 
 
-def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, Any]:
+def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, float]:
     """For each feature in use, the share of test rows beyond anything that the scaler saw."""
     counts, first = [], splits.test["date"].min()
     for series, rows in splits.history().groupby("series"):

@@ -1,6 +1,7 @@
 """Windows: what a model is given, stored as positions into rows that are kept once."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class Windows:
     series: np.ndarray  # (N,) which of the `series_count` series a window is from
     series_count: int
     lookback: int
+    loss: Literal["squared_error", "qlike"] = "squared_error"
 
     def __len__(self) -> int:
         return len(self.origins)

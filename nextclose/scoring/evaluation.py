@@ -1,248 +1,150 @@
-"""From rows and forecasts to every score, verdict and sentence of a study, in one pure function."""
+"""From outcomes and forecasts to every score and verdict of a study, in one pure function."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from nextclose.core.errors import StudyError
-from nextclose.core.params import is_reserved
-from nextclose.reporting.text import wording
-from nextclose.scoring import diagnostics, scores, verdicts
-from nextclose.scoring.intervals import intervals_of
-from nextclose.scoring.settings import EvaluateSettings, Kind
-from nextclose.scoring.tracks import Track, benchmark_names, line_up
-from nextclose.scoring.trading import trade
-from nextclose.scoring.verdicts import Contest, Judgement, Rules
+from nextclose.core.periods import SPLITS, TEST, UNUSED
+from nextclose.datasets.history import History
+from nextclose.fitting.benchmarking import Benchmarks
+from nextclose.fitting.facts import ModelFacts
+from nextclose.questions.contract import BaseQuestion, Lineup
+from nextclose.scoring import scores, verdicts
+from nextclose.scoring.close.details import add_close_details
+from nextclose.scoring.lineup import Scoring, line_up
+from nextclose.scoring.results import Evaluation, TestPeriod, Verdicts
+from nextclose.scoring.settings import EvaluateSettings
+from nextclose.scoring.significance import dates_needed
+from nextclose.scoring.verdicts import Rules
 
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The contents of the files under metrics/, by the same names. See docs/statistics.md."""
-
-    verdicts: dict[str, Any]
-    scores: pd.DataFrame
-    predictions: pd.DataFrame
-    test_predictions: pd.DataFrame
-    next: pd.DataFrame
-    details: dict[str, pd.DataFrame]
-
-    def leaderboard(self) -> dict[str, dict[str, Any]]:
-        """The few figures of each forecaster that fit on a line, to so many significant digits."""
-        digits = {"mae": 6, "rmse": 6, "rmse_ratio": 6, "p_value": 3, "coverage": 4}
-        return {
-            name: {
-                key: float(f"{own[key]:.{n}g}") for key, n in digits.items() if own[key] is not None
-            }
-            | {"verdict": own["verdict"]}
-            for name, own in self.verdicts["models"].items()
-        }
+# What a question's forecasts mean in practice. Each function adds its own figures and tables.
+IN_PRACTICE = {"close": add_close_details}
 
 
 def evaluate(
-    rows: Mapping[str, pd.DataFrame],
-    forecasts: Mapping[str, pd.DataFrame],
+    question: BaseQuestion,
+    histories: Sequence[History],
+    forecasts: Iterable[pd.DataFrame],
+    benchmarks: Benchmarks,
+    models: Mapping[str, ModelFacts],
     settings: EvaluateSettings,
-    *,
-    horizon: int = 1,
-    kind: Kind = "price",
     configurations: int = 0,
-    outside_range: Mapping[str, Mapping[str, float]] | None = None,
-    missing_inputs: Mapping[str, Mapping[str, float]] | None = None,
-    twins: Collection[tuple[str, str]] = (),
-    explanations: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Evaluation:
-    """Score each model's forecasts beside the benchmarks, on the dates that all of them cover.
+    """Score the `models` beside the `benchmarks`, on the dates that all of them cover.
 
-    `rows` holds the tables `train`, `validation` and `test`: series, date, close and perhaps open,
-    in date order. `forecasts` holds a table per model: series, origin_date, horizon, forecast and
-    perhaps seed_1, seed_2 and so on. Forecasts of test dates are enough. `configurations` is how
-    many have been tried on these test dates; the models given here count in any case. `twins`
-    are pairs of models that differ only in their input.
+    `forecasts` are the tables of both, in any order; a model's may hold test dates alone.
+    `configurations` is how many have been tried on these test dates, and `models` count anyway.
     """
-    _check_names(list(forecasts))
-    benchmarks = benchmark_names(settings)
-    names = [*benchmarks, *forecasts]
-    rules = Rules(len(benchmarks), max(configurations, len(forecasts)), settings.significance)
+    names = [benchmark.name for benchmark in benchmarks.forecasters]
+    for name in models:
+        question.check_model_name(name, names)
+    rules = Rules(
+        forecasters=[*names, *models],
+        rivals=dict.fromkeys(models, names),
+        reference=question.reference,
+        configurations=max(configurations, len(models)),
+        significance=settings.significance,
+    )
     # Sums split among threads would round differently on each machine.
     with threadpool_limits(1):
-        tracks = list(line_up(rows, forecasts, settings, horizon, kind))
-        tested = [track for track in tracks if len(track.origins)]
-        if not tested:
+        lineup, seeds = line_up(question, histories, forecasts, rules.forecasters)
+        tested = lineup.where(lineup.cases["split"] == TEST)
+        if not (tested.cases["horizon"] == 1).any():
             raise StudyError(
-                f"No test date has a one-step forecast from {' and '.join(forecasts)}. "
+                f"No test date has a one-step forecast from {' and '.join(models)}. "
                 "Give forecasts of the test dates, or move split.validation_end earlier."
             )
-        intervals = {t.series: intervals_of(t, settings.coverage, kind) for t in tracks}
-        table = scores.score_table(tracks, intervals, names, rules, settings.coverage)
-        on_test = table[(table["split"] == "test") & table["series"].isin(t.series for t in tested)]
-        whole = verdicts.contest(tested)
-        judged = verdicts.judge([whole], rules)
-        study = _study(tested, benchmarks, settings, rules)
-        study["models"] = _figures(tested, names, on_test, whole, judged, rules)
+        scoring = Scoring(question, histories, benchmarks, models, settings, lineup, tested)
+        result = _common_results(scoring, rules)
+        result.details["seeds"] = scores.seed_table(question, tested, seeds)
+        if add_details := IN_PRACTICE.get(question.name):
+            add_details(result, scoring)
+    for table in (result.predictions, result.test_predictions, result.next):
+        table.index = pd.RangeIndex(len(table))
+    return result
 
-        explanations = explanations or {}
-        importance = {model: found["importance"] for model, found in explanations.items()}
-        trading, equity = trade(
-            tested if kind == "price" else [], list(forecasts), settings.cost_bps
-        )
-        details = {
-            "worst": scores.worst_table(tested, names, kind),
-            "pairs": _pairs(tested, names, whole, rules, study),
-            "horizons": _horizons(tested, names, on_test, rules),
-            "direction": diagnostics.direction_table(tested, names),
-            "periods": diagnostics.period_table(tested, names, kind),
-            "cumulative_gain": diagnostics.cumulative_gain(tested, names),
-            "series": diagnostics.series_table(tracks, intervals, kind),
-            "trading": trading,
-            "equity": equity,
-            "seeds": scores.seed_table(tested),
-            "outside_range": diagnostics.feature_table(outside_range or {}, "share"),
-            "missing_inputs": diagnostics.feature_table(missing_inputs or {}, "share"),
-            "importance": diagnostics.feature_table(importance, "importance"),
-            "attention": diagnostics.attention_table(explanations),
-        }
+
+def _common_results(scoring: Scoring, rules: Rules) -> Evaluation:
+    """The results that every question has. Tables of forecasts are still indexed by their case."""
+    question, lineup, tested, models = (
+        scoring.question, scoring.lineup, scoring.tested, scoring.models,
+    )  # fmt: skip
+    losses = question.losses(tested)
+    whole = verdicts.gather_evidence(question, losses)
+    judged = verdicts.judge([whole], rules).loc[0]
+
+    each = verdicts.evidence_by_series(question, losses)
+    labels = pd.DataFrame(each.keys(), columns=["series", "horizon"])
+    by_series = verdicts.judge(list(each.values()), rules).join(labels, on="test")
+
+    steps = np.unique(losses.cases["horizon"])
+    at_step = [losses.where(losses.cases["horizon"] == step) for step in steps]
+    by_step = verdicts.judge([verdicts.gather_evidence(question, own) for own in at_step], rules)
+
+    one_step = lineup.where((lineup.cases["horizon"] == 1) & (lineup.cases["split"] != UNUSED))
+    predictions = scores.prediction_table(question, one_step)
+    predictions.insert(0, "split", pd.array(SPLITS, dtype="str").take(one_step.cases["split"]))
+    years = scoring.one_step.cases["target_date"].dt.year
+    details = {
+        "pairs": verdicts.compare_pairs(question, losses, whole, rules),
+        "horizons": _horizon_table(question, by_step, steps, rules),
+        "periods": scores.period_table(question, scoring.one_step, year=years),
+        "cumulative_gain": scores.cumulative_gain(question, at_step[0]),
+        "attention": scores.attention_table({name: m.attention for name, m in models.items()}),
+    }
+    for fact in ("outside_range", "missing_inputs", "importance"):
+        shares = {name: getattr(facts, fact) for name, facts in models.items()}
+        details[fact] = scores.feature_table(shares, fact if fact == "importance" else "share")
     return Evaluation(
-        verdicts=_in_words(study, details, twins),
-        scores=table,
-        predictions=scores.prediction_table(tracks, names),
-        test_predictions=scores.tested_table(tested, intervals, names),
-        next=scores.next_table(tracks, intervals, names, judged.verdict[0]),
+        verdicts=_verdicts(scoring, losses, judged, rules),
+        scores=scores.score_table(question, lineup, by_series),
+        predictions=predictions,
+        test_predictions=scores.prediction_table(question, tested),
+        next=scores.next_table(lineup, judged["verdict"]),
         details=details,
     )
 
 
-def _check_names(models: Sequence[str]) -> None:
-    if not models:
-        raise StudyError("There are no forecasts to score. Give those of at least one model.")
-    for name in models:
-        if is_reserved(name):
-            raise StudyError(f"{name} clashes with a benchmark or an output column. Rename it.")
-
-
-def _study(
-    tracks: Sequence[Track], benchmarks: list[str], settings: EvaluateSettings, rules: Rules
-) -> dict[str, Any]:
-    targets = np.unique(np.concatenate([track.dates[track.origins + 1] for track in tracks]))
-    first, last = np.datetime_as_string(targets[[0, -1]], unit="D").tolist()
-    return {
-        "test": {
-            "first": first,
-            "last": last,
-            "dates": len(targets),
-            "series": len(tracks),
-            "horizon": tracks[0].tested.shape[1],
-        },
-        "significance": settings.significance,
-        "coverage": settings.coverage,
-        "configurations": rules.configurations,
-        "detectable_gain": verdicts.smallest_gain(tracks, rules),
-        "benchmarks": benchmarks,
-    }
-
-
-def _pooled(on_test: pd.DataFrame, figure: str, by: list[str]) -> pd.Series:
-    """The mean of a `figure` over all the forecasts in each group of score rows."""
-    sums = on_test.assign(total=on_test[figure] * on_test["dates"]).groupby(by)[["total", "dates"]]
-    return sums.sum().pipe(lambda group: group["total"] / group["dates"])
-
-
-def _figures(
-    tracks: Sequence[Track],
-    names: Sequence[str],
-    on_test: pd.DataFrame,
-    whole: Contest,
-    judged: Judgement,
-    rules: Rules,
-) -> dict[str, dict[str, Any]]:
-    """Each forecaster's figures over all steps. Errors of different series are never averaged."""
-    each = [scores.accuracy(track, track.errors[:, track.tested]) for track in tracks]
-    alone = len(tracks) == 1
-    bounds = verdicts.ratio_interval(tracks, rules.significance)
-    coverage = _pooled(on_test, "coverage", ["model"])
-    winkler = _pooled(on_test, "interval_score", ["series", "model"]).unstack()[list(names)]
-    own_winkler = winkler.loc[[track.series for track in tracks]].to_numpy()
-    winkler_ratios = [t.ratio(own, own[0]) for t, own in zip(tracks, own_winkler, strict=True)]
-    against = judged.p_against[0].tolist()
-    return {
-        name: {
-            "verdict": str(judged.verdict[0, i]),
-            "mae": float(each[0]["mae"][i]) if alone else None,
-            "rmse": float(each[0]["rmse"][i]) if alone else None,
-            "rmse_ratio": float(whole.ratios[i]),
-            "ratio_low": None if bounds is None else float(bounds[0, i]),
-            "ratio_high": None if bounds is None else float(bounds[1, i]),
-            "p_value": float(judged.p_value[0, i]),
-            "p_worse": float(judged.p_worse[0, i]),
-            "p_against": dict(zip(names[: rules.benchmarks], against[i], strict=True)),
-            "coverage": float(coverage[name]),
-            "interval_score_ratio": float(np.median([ratios[i] for ratios in winkler_ratios])),
-            "series_ahead": sum(int(figures["rmse_ratio"][i] < 1) for figures in each),
-        }
-        for i, name in enumerate(names)
-    }
-
-
-def _pairs(
-    tracks: Sequence[Track], names: Sequence[str], whole: Contest, rules: Rules, study: dict
+def _horizon_table(
+    question: BaseQuestion, judged: pd.DataFrame, steps: np.ndarray, rules: Rules
 ) -> pd.DataFrame:
-    found = [
-        (names[a], names[b], *rest) for a, b, *rest in verdicts.compare_pairs(tracks, whole, rules)
-    ]
-    table = pd.DataFrame(found, columns=["model", "other", "rmse_ratio", "p_value", "verdict"])
-    return table.assign(
-        sentence=[wording.pair_sentence(pair, study) for pair in table.to_dict("records")]
+    table = judged.swaplevel().loc[rules.forecasters].reset_index()
+    table = table.assign(horizon=steps[table["test"]], **{question.ratio_name: table["ratio"]})
+    return table[["model", "horizon", question.ratio_name, "p_value", "verdict"]]
+
+
+def _verdicts(scoring: Scoring, losses: Lineup, judged: pd.DataFrame, rules: Rules) -> Verdicts:
+    question, models = scoring.question, scoring.models
+    figures = question.summary(scoring.tested)[list(question.headline_figures)]
+    bounds = verdicts.ratio_interval(question, losses, rules.significance)
+    means = losses.grouped(["series"]).mean()
+    table = judged[["verdict", "ratio", "p_value", "p_worse", "p_against"]].join(figures)
+    table["ratio_low"], table["ratio_high"] = bounds
+    table["series_ahead"] = means.lt(means[question.reference], axis=0).sum()
+    standings = table.astype(object).where(table.notna(), None).to_dict("index")
+    cases = scoring.one_step.cases
+    return Verdicts(
+        question=question.name,
+        kind=question.kind,
+        error_name=question.error_name,
+        figures=list(question.headline_figures),
+        reference=question.reference,
+        test=TestPeriod(
+            first=f"{cases['target_date'].min():%Y-%m-%d}",
+            last=f"{cases['target_date'].max():%Y-%m-%d}",
+            dates=cases["target_date"].nunique(),
+            series=cases["series"].nunique(),
+            horizon=question.horizon,
+        ),
+        too_short=losses.cases["origin_date"].nunique() < dates_needed(question.horizon),
+        significance=rules.significance,
+        coverage=scoring.settings.coverage,
+        configurations=rules.configurations,
+        benchmarks=[name for name in rules.forecasters if name not in models],
+        twins=[(b, a) for a, b in combinations(models, 2) if models[a].is_twin_of(models[b])],
+        models=standings,
     )
-
-
-def _horizons(
-    tracks: Sequence[Track], names: Sequence[str], on_test: pd.DataFrame, rules: Rules
-) -> pd.DataFrame:
-    steps = sorted(set(on_test["horizon"]))
-    contests = [verdicts.contest(tracks, step) for step in steps]
-    judged = verdicts.judge(contests, rules)
-    coverage = _pooled(on_test, "coverage", ["model", "horizon"])
-    records = [
-        {
-            "model": name,
-            "horizon": step,
-            "rmse_ratio": contests[place].ratios[i],
-            "p_value": judged.p_value[place, i],
-            "verdict": str(judged.verdict[place, i]),
-            "coverage": coverage[name, step],
-        }
-        for i, name in enumerate(names)
-        for place, step in enumerate(steps)
-    ]
-    return pd.DataFrame(records)
-
-
-def _in_words(
-    study: dict[str, Any], details: Mapping[str, pd.DataFrame], twins: Collection[tuple[str, str]]
-) -> dict[str, Any]:
-    """`study` with its sentences added."""
-    models = {
-        name: {
-            "sentence": wording.verdict_sentence(name, own, study),
-            **own,
-            "notes": {}
-            if name in study["benchmarks"]
-            else wording.model_notes(name, details, study),
-        }
-        for name, own in study["models"].items()
-    }
-    return {
-        "headline": wording.headline(study),
-        "notes": wording.study_notes(study),
-        "inputs_compared": [
-            pair.sentence
-            for pair in details["pairs"].itertuples()
-            if (pair.other, pair.model) in twins
-        ],
-        "warnings": wording.warnings(details, study),
-        **study,
-        "models": models,
-    }

@@ -1,183 +1,98 @@
-"""The tables of forecasts and of their errors, in price units."""
+"""The tables of forecasts and of their errors that every question has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from nextclose.core.periods import SPLITS, TEST
-from nextclose.scoring.intervals import Intervals, interval_score
-from nextclose.scoring.settings import Kind
-from nextclose.scoring.tracks import UNSCORED, Track
-from nextclose.scoring.verdicts import Rules, contest, judge, rmse
-
-SCORES = [
-    "split", "series", "model", "horizon", "dates", "mae", "mse", "rmse", "rmse_ratio", "p_value",
-    "verdict", "coverage", "interval_score",
-]  # fmt: skip
+from nextclose.core.periods import SPLITS, UNUSED
+from nextclose.questions.contract import BaseQuestion, Lineup
 
 
-def accuracy(track: Track, errors: np.ndarray) -> dict[str, np.ndarray]:
-    """The figures of each forecaster, from `errors` (M, N)."""
-    mse = (errors**2).mean(axis=1)
-    return {
-        "dates": np.full(len(errors), errors.shape[1]),
-        "mae": np.abs(errors).mean(axis=1),
-        "mse": mse,
-        "rmse": np.sqrt(mse),
-        "rmse_ratio": track.ratio(np.sqrt(mse), np.sqrt(mse[0])),
-    }
+def score_table(question: BaseQuestion, lineup: Lineup, judged: pd.DataFrame) -> pd.DataFrame:
+    """A row per split, series, model and horizon. `judged` has the verdicts of the test rows."""
+    scored = lineup.where(lineup.cases["split"] != UNUSED)
+    table = question.figures(scored, ["split", "series", "horizon"]).reset_index()
+    order = pd.Categorical(table["model"], lineup.values.columns)
+    table = table.assign(order=order).sort_values(["split", "series", "order", "horizon"])
+    table = table[table["dates"] > 0].assign(split=lambda rows: np.take(SPLITS, rows["split"]))
+    keys = ["split", "series", "model", "horizon"]
+    table = table.drop(columns="order").astype({"series": str}).set_index(keys).reset_index()
+    verdicts = judged.reset_index().assign(split="test")[[*keys, "p_value", "verdict"]]
+    return table.merge(verdicts, "left", keys)
 
 
-def per_model(names: Sequence[str], figures: dict[str, np.ndarray], **labels: object) -> list[dict]:
-    """A record for each of `names`, holding the `labels` and its own value of each figure."""
-    values = zip(names, *(figure.tolist() for figure in figures.values()), strict=True)
-    return [labels | dict(zip(["model", *figures], row, strict=True)) for row in values]
+def prediction_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
+    """The cases of `lineup` with a column per forecaster, under the same index."""
+    columns = ["series", "origin_date", "target_date", "horizon", "previous_close", "observed"]
+    cases = lineup.cases[columns].rename(columns={"observed": f"observed_{question.outcome_name}"})
+    return cases.astype({"series": str}).join(lineup.values)
 
 
-def score_table(
-    tracks: Sequence[Track],
-    intervals: Mapping[str, Intervals],
-    names: Sequence[str],
-    rules: Rules,
-    coverage: float,
-) -> pd.DataFrame:
-    """A row per split, series, model and horizon. The test rows are corrected as one family."""
-    cells = [(t, step) for t in tracks for step in np.flatnonzero(t.tested.any(axis=0)).tolist()]
-    judged = judge([contest([track], step + 1) for track, step in cells], rules)
-    places = {(track.series, step): place for place, (track, step) in enumerate(cells)}
-    records = []
-    for code, split in enumerate(SPLITS):
-        for track in tracks:
-            block = []
-            for step in np.flatnonzero((track.scored == code).any(axis=0)).tolist():
-                rows = np.flatnonzero(track.scored[:, step] == code)
-                observed = track.observed[rows, step]
-                figures = accuracy(track, observed - track.forecasts[:, rows, step])
-                if code == TEST:
-                    lower = intervals[track.series].lower[:, rows - track.start, step]
-                    upper = intervals[track.series].upper[:, rows - track.start, step]
-                    figures |= {
-                        "p_value": judged.p_value[places[track.series, step]],
-                        "verdict": judged.verdict[places[track.series, step]],
-                        "coverage": ((lower <= observed) & (observed <= upper)).mean(axis=1),
-                        "interval_score": interval_score(observed, lower, upper, coverage).mean(1),
-                    }
-                labels = {"split": split, "series": track.series, "horizon": step + 1}
-                block.append(per_model(names, figures, **labels))
-            records += [record for of_model in zip(*block, strict=True) for record in of_model]
-    return pd.DataFrame(records, columns=SCORES).dropna(subset="mae", ignore_index=True)
+def next_table(lineup: Lineup, verdicts: pd.Series) -> pd.DataFrame:
+    """The forecasts from the last known date of each series, indexed by their case."""
+    last_rows = lineup.cases.groupby("series", observed=True)["row"].transform("max")
+    last = lineup.where(lineup.cases["row"] == last_rows)
+    table = pd.concat(
+        last.cases.assign(model=name, forecast=forecasts, verdict=verdicts[name])
+        for name, forecasts in last.values.items()
+    )
+    table = table.dropna(subset="forecast").sort_values("series", kind="stable")
+    columns = ["series", "model", "origin_date", "horizon", "last_close", "forecast", "verdict"]
+    return table.rename(columns={"previous_close": "last_close"}).astype({"series": str})[columns]
 
 
-def _forecast_columns(
-    track: Track, names: Sequence[str], rows: np.ndarray, steps: np.ndarray
-) -> dict[str, np.ndarray]:
-    return {
-        "origin_date": track.dates[rows],
-        "target_date": track.dates[rows + steps + 1],
-        "horizon": steps + 1,
-        "previous_close": track.close[rows],
-        "observed_close": track.observed[rows, steps],
-        **dict(zip(names, track.forecasts[:, rows, steps], strict=True)),
-    }
-
-
-def _stack(tracks: Sequence[Track], parts: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:
-    """The tracks' columns one after another, led by the name of the series."""
-    series = pd.array([track.series for track in tracks], dtype="str")
-    lengths = [len(part["horizon"]) for part in parts]
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return pd.DataFrame({"series": series.repeat(lengths), **columns}, copy=False)
-
-
-def prediction_table(tracks: Sequence[Track], names: Sequence[str]) -> pd.DataFrame:
-    """One-step forecasts of every scored date."""
-    parts = []
-    for track in tracks:
-        rows = np.flatnonzero(track.scored[:, 0] != UNSCORED)
-        columns = _forecast_columns(track, names, rows, np.zeros_like(rows))
-        parts.append(columns | {"split": track.scored[rows, 0]})
-    table = _stack(tracks, parts)
-    table.insert(0, "split", pd.array(SPLITS, dtype="str").take(table.pop("split").to_numpy()))
-    return table
-
-
-def tested_table(
-    tracks: Sequence[Track], intervals: Mapping[str, Intervals], names: Sequence[str]
-) -> pd.DataFrame:
-    """Every test forecast, with its interval."""
-    parts = []
-    for track in tracks:
-        rows, steps = np.nonzero(track.tested)
-        columns = _forecast_columns(track, names, rows + track.start, steps)
-        bounds = intervals[track.series]
-        for name, lower, upper in zip(names, bounds.lower, bounds.upper, strict=True):
-            columns |= {f"{name}_lower": lower[rows, steps], f"{name}_upper": upper[rows, steps]}
-        parts.append(columns)
-    return _stack(tracks, parts)
-
-
-def next_table(
-    tracks: Sequence[Track],
-    intervals: Mapping[str, Intervals],
-    names: Sequence[str],
-    verdict: np.ndarray,
-) -> pd.DataFrame:
-    """The forecasts from the last known date of each series."""
-    parts = []
-    for track in tracks:
-        models, steps = np.nonzero(~np.isnan(track.forecasts[:, -1]))
-        parts.append(
-            {
-                "model": np.array(names)[models],
-                "origin_date": track.dates[-1].repeat(len(models)),
-                "horizon": steps + 1,
-                "last_close": track.close[-1].repeat(len(models)),
-                "forecast": track.forecasts[models, -1, steps],
-                "lower": intervals[track.series].lower[models, -1, steps],
-                "upper": intervals[track.series].upper[models, -1, steps],
-                "verdict": verdict[models],
-            }
+def period_table(question: BaseQuestion, lineup: Lineup, **groupings: pd.Series) -> pd.DataFrame:
+    """The figures of each series in each period. Each of the `groupings` gives a case's period."""
+    tables = {
+        grouping: question.figures(
+            Lineup(lineup.cases.assign(period=periods.astype(str)), lineup.values),
+            ["series", "period"],
         )
-    return _stack(tracks, parts)
+        for grouping, periods in groupings.items()
+    }
+    table = pd.concat(tables, names=["grouping"]).reset_index().astype({"series": str})
+    return table[["series", "model", "grouping", "period", "dates", *question.headline_figures]]
 
 
-def worst_table(tracks: Sequence[Track], names: Sequence[str], kind: Kind) -> pd.DataFrame:
-    """Each forecaster's largest test error. Across series, size is relative to the level."""
-    records = []
-    for track in tracks:
-        level = track.close[track.start :, None] if kind == "price" else track.level
-        relative = track.errors / level
-        sizes = np.where(track.tested, np.abs(relative if len(tracks) > 1 else track.errors), -1)
-        for model, name in enumerate(names):
-            offset, step = np.unravel_index(sizes[model].argmax(), track.tested.shape)
-            row = track.start + offset
-            records.append(
-                {
-                    "series": track.series,
-                    "model": name,
-                    "origin_date": track.dates[row],
-                    "target_date": track.dates[row + step + 1],
-                    "horizon": step + 1,
-                    "observed_close": track.observed[row, step],
-                    "forecast": track.forecasts[model, row, step],
-                    "persistence": track.close[row],
-                    "error": track.errors[model, offset, step],
-                    "relative_error": relative[model, offset, step],
-                }
-            )
-    table = pd.DataFrame(records)
-    largest = table["relative_error"].abs().groupby(table["model"], sort=False).idxmax()
-    return table.loc[largest].reset_index(drop=True)
+def cumulative_gain(question: BaseQuestion, losses: Lineup) -> pd.DataFrame:
+    """The share of the reference's total loss that was saved up to each date; mean over series."""
+    reference, series = losses.values[question.reference], losses.cases["series"]
+    totals = reference.groupby(series, observed=True).transform("sum")
+    saved = losses.values.drop(columns=question.reference).rsub(reference, axis=0)
+    shares = Lineup(losses.cases, saved.div(totals * series.nunique(), axis=0))
+    return shares.grouped(["target_date"]).sum().cumsum().reset_index()
 
 
-def seed_table(tracks: Sequence[Track]) -> pd.DataFrame:
-    """The test RMSE that each seed would have had alone."""
-    records = []
-    for track in tracks:
-        for model, forecasts in track.seeds.items():
-            errors = (track.observed[track.start :] - forecasts)[:, track.tested]
-            for seed, error in enumerate(np.sqrt((errors**2).mean(axis=1)), start=1):
-                ratio = float(track.ratio(error, rmse(track)[0]))
-                records.append((track.series, model, seed, error, ratio))
-    return pd.DataFrame(records, columns=["series", "model", "seed", "rmse", "rmse_ratio"])
+def seed_table(
+    question: BaseQuestion, tested: Lineup, seeds: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
+    """The test error that each seed of a model would have had alone."""
+    figures = [name for name in question.headline_figures if name != "mae"]
+    columns, tables = ["series", "model", "seed", *figures], []
+    for model, forecasts in seeds.items():
+        values = tested.values[[question.reference]].join(forecasts)
+        table = question.figures(Lineup(tested.cases, values), ["series"]).reset_index()
+        table = table[table["model"] != question.reference].astype({"series": str})
+        tables.append(table.assign(seed=table["model"].astype(int), model=model)[columns])
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+
+def feature_table(shares: Mapping[str, Mapping[str, float]], column: str) -> pd.DataFrame:
+    """A share for each model and feature, largest first within a model."""
+    records = [
+        (model, feature, share)
+        for model, features in shares.items()
+        for feature, share in sorted(features.items(), key=lambda item: -item[1])
+    ]
+    return pd.DataFrame(records, columns=["model", "feature", column])
+
+
+def attention_table(attention: Mapping[str, list[float]]) -> pd.DataFrame:
+    """Each model's attention, by how many rows before the origin it falls."""
+    records = [
+        (model, lag, weight)
+        for model, weights in attention.items()
+        for lag, weight in enumerate(reversed(weights))
+    ]
+    return pd.DataFrame(records, columns=["model", "lag", "attention"])

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 POWER = 0.8
-DRAWS = 2000
-# Losses are in units of the expected squared move. Differences below this are float32 rounding.
+DRAWS, DRAWS_AT_ONCE = 2000, 50
+# Weighted losses are about 1, so differences below this are float32 rounding.
 SAME_LOSS = 1e-5
 
 
@@ -51,28 +51,34 @@ def diebold_mariano(gain: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndar
 
 
 def holm(p_values: np.ndarray, family: int) -> np.ndarray:
-    """Holm's (1979) adjusted p-values for some of `family` tests; the rest are taken as p = 1."""
-    flat = p_values.ravel()
-    order = np.argsort(flat, kind="stable")
-    adjusted = np.empty_like(flat)
-    adjusted[order] = np.maximum.accumulate(flat[order] * (family - np.arange(len(flat))))
-    return np.minimum(adjusted, 1.0).reshape(p_values.shape)
+    """Holm's (1979) adjusted p-values for some of `family` tests; the rest are taken as p = 1.
+
+    statsmodels has this too, but runs a full garbage collection in every call. That would take
+    longer than all the rest of scoring a series from Python. A test holds the two to each other.
+    """
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * (family - np.arange(len(order))))
+    return np.minimum(adjusted, 1.0)
 
 
-def resampled_sums(values: np.ndarray, horizon: int) -> np.ndarray:
+def bootstrap_sums(values: np.ndarray, horizon: int) -> np.ndarray:
     """Sums of `values` (T, K) over dates, in each draw of a circular block bootstrap: (DRAWS, K).
 
     Every column is resampled on the same dates, which keeps what models and series have in common.
     """
+    from arch.bootstrap import CircularBlockBootstrap
+
     dates = len(values)
     length = max(memory(dates, horizon), 2 * horizon)
-    blocks = sum(np.roll(values, -offset, axis=0) for offset in range(length))
-    random = np.random.default_rng(0)
+    draws = CircularBlockBootstrap(length, np.arange(dates), seed=0)
+    # Counting how often each date is drawn turns the sums of many draws into one matrix product.
     sums = []
-    for _ in range(DRAWS // 50):
-        starts = random.integers(dates, size=(50, round(dates / length)))
-        times_drawn = np.array([np.bincount(draw, minlength=dates) for draw in starts], float)
-        sums.append(times_drawn @ blocks)
+    for _ in range(DRAWS // DRAWS_AT_ONCE):
+        times_drawn = [
+            np.bincount(draws.update_indices(), minlength=dates) for _ in range(DRAWS_AT_ONCE)
+        ]
+        sums.append(np.array(times_drawn, float) @ values)
     return np.concatenate(sums)
 
 

@@ -1,164 +1,125 @@
 """Is the gain real? Verdicts for the study, for each series and horizon, and between models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
-from nextclose.scoring.significance import (
-    dates_needed,
-    detectable_gain,
-    diebold_mariano,
-    holm,
-    resampled_sums,
-)
-from nextclose.scoring.tracks import RESOLUTION, Track
+from nextclose.questions.contract import BaseQuestion, Lineup
+from nextclose.scoring.significance import bootstrap_sums, dates_needed, diebold_mariano, holm
 
 
 @dataclass(frozen=True)
 class Rules:
-    benchmarks: int  # the first so many forecasters
+    forecasters: list[str]  # the order of the arrays below
+    rivals: Mapping[str, Sequence[str]]  # for each model, the benchmarks that it must beat
+    reference: str
     configurations: int  # tried on these test dates, the present models included
     significance: float
 
+    def places(self, names: Sequence[str]) -> list[int]:
+        return [self.forecasters.index(name) for name in names]
+
 
 @dataclass(frozen=True)
-class Contest:
-    """M forecasters on T origin dates."""
+class Evidence:
+    """How M forecasters did on T origin dates."""
 
-    losses: np.ndarray  # (M, T) squared errors over the squared scale
-    ratios: np.ndarray  # (M,) RMSE over persistence's
+    losses: np.ndarray  # (M, T) weighted
+    ratios: np.ndarray  # (M,) the error over the reference's, on the median series
     horizon: int
 
 
-@dataclass(frozen=True)
-class Judgement:
-    """The outcome of C contests, corrected as one family."""
+def gather_evidence(question: BaseQuestion, losses: Lineup) -> Evidence:
+    """The mean weighted loss on each origin date, over all the series and steps in `losses`.
 
-    verdict: np.ndarray  # (C, M)
-    p_value: np.ndarray  # (C, M) for beating every benchmark
-    p_worse: np.ndarray  # (C, M) for losing to persistence
-    p_against: np.ndarray  # (C, M, B) for beating each benchmark, uncorrected
-
-
-def judge(contests: Sequence[Contest], rules: Rules) -> Judgement:
-    first = rules.benchmarks
-    tests = [diebold_mariano(c.losses[:first] - c.losses[:, None], c.horizon) for c in contests]
-    against, losing = np.array(tests).swapaxes(0, 1)
-    family = rules.configurations * len(contests)
-    p_value, p_worse = np.ones((2, *against.shape[:2]))
-    p_value[:, first:] = holm(against[:, first:].max(axis=2), family)
-    p_worse[:, first:] = holm(losing[:, first:, 0], family)
-
-    ratios = np.array([contest.ratios for contest in contests])
-    ahead = ratios < ratios[:, :first].min(axis=1, keepdims=True)
-    verdict = _verdict(ahead, p_value, ratios > 1, p_worse, rules.significance)
-    verdict[:, :first] = "benchmark"
-    return Judgement(verdict, p_value, p_worse, against)
-
-
-def _verdict(
-    ahead: np.ndarray, p_ahead: np.ndarray, behind: np.ndarray, p_behind: np.ndarray, level: float
-) -> np.ndarray:
-    proven = [ahead & (p_ahead < level), behind & (p_behind < level)]
-    return np.select(proven, ["better", "worse"], "no_evidence")
-
-
-def rmse(track: Track, steps: slice = slice(None)) -> np.ndarray:
-    """The test RMSE of each forecaster, over the given steps together: (M,)."""
-    return np.sqrt((track.errors[..., steps] ** 2).sum(axis=(1, 2)) / track.tested[:, steps].sum())
-
-
-def contest(tracks: Sequence[Track], step: int | None = None) -> Contest:
-    """The mean loss on each origin date over all `tracks`, at one step or at all of them.
-
-    Series move together and so do steps: a date is one piece of evidence, however many it holds.
+    Series move together and so do steps, so a date is one observation however many cases it has.
     """
-    steps = slice(None) if step is None else slice(step - 1, step)
-    tracks = [track for track in tracks if track.tested[:, steps].any()]
-    calendar, places = _calendar(tracks)
-    totals, counts = np.zeros((len(tracks[0].errors), len(calendar))), np.zeros(len(calendar))
-    ratios = []
-    for track, place in zip(tracks, places, strict=True):
-        totals[:, place] += ((track.errors[..., steps] / track.scale[:, steps]) ** 2).sum(axis=2)
-        counts[place] += track.tested[:, steps].sum(axis=1)
-        errors = rmse(track, steps)
-        ratios.append(track.ratio(errors, errors[0]))
-    losses = totals[:, counts > 0] / counts[counts > 0]
-    return Contest(losses, np.median(ratios, axis=0), step or tracks[0].tested.shape[1])
+    weighted = Lineup(losses.cases, losses.values.mul(losses.cases["weight"], axis=0))
+    means = losses.grouped(["series"]).mean()
+    ratios = question.ratio(means, means[[question.reference]].to_numpy()).median()
+    by_date = weighted.grouped(["origin_date"]).mean().to_numpy().T
+    return Evidence(by_date, ratios.to_numpy(), int(losses.cases["horizon"].max()))
 
 
-def _calendar(tracks: Sequence[Track]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """All dates from the tracks' first test origins on, and where each track's fall among them."""
-    dates = [track.dates[track.start :] for track in tracks]
-    calendar = np.unique(np.concatenate(dates))
-    return calendar, [np.searchsorted(calendar, own) for own in dates]
+def evidence_by_series(question: BaseQuestion, losses: Lineup) -> dict[tuple[str, int], Evidence]:
+    """The same for each series and step alone, where a date has just one case."""
+    values, weights = losses.values.to_numpy().T, losses.cases["weight"].to_numpy()
+    reference, found = losses.values.columns.get_loc(question.reference), {}
+    for key, own in losses.cases.groupby(["series", "horizon"], observed=True).indices.items():
+        means = values[:, own].mean(axis=1)
+        ratios = question.ratio(means, means[reference])
+        found[key] = Evidence(values[:, own] * weights[own], ratios, int(key[1]))
+    return found
 
 
-def _by_date(tracks: Sequence[Track], values: Sequence[np.ndarray]) -> np.ndarray:
-    """Each track's `values` (R - start, ...) on the test origins of any, else 0: (T, S, ...)."""
-    calendar, places = _calendar(tracks)
-    table = np.zeros((len(calendar), len(tracks), *values[0].shape[1:]))
-    used = np.zeros(len(calendar), bool)
-    for column, (track, place) in enumerate(zip(tracks, places, strict=True)):
-        table[place, column] = values[column]
-        used[place] |= track.tested.any(axis=1)
-    return table[used]
+def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
+    """The verdict on each forecaster in each of a `family` of tests, which are corrected together.
+
+    The rows are indexed by `test`, a position in the family, and by `model`.
+    """
+    (reference,) = rules.places([rules.reference])
+    rows = []
+    for test, evidence in enumerate(family):
+        losses, ratios = evidence.losses, evidence.ratios
+        above, below = diebold_mariano(losses - losses[:, None], evidence.horizon)
+        for own, name in enumerate(rules.forecasters):
+            names = rules.rivals.get(name, [])
+            rivals = rules.places(names)
+            row = {"test": test, "model": name, "ratio": ratios[own]}
+            if rivals:
+                row |= {
+                    "best_rival_ratio": ratios[rivals].min(),
+                    "p_value": above[own, rivals].max(),
+                    "p_worse": below[own, reference],
+                }
+            rows.append(row | {"p_against": dict(zip(names, above[own, rivals], strict=True))})
+    table = pd.DataFrame(rows).set_index(["test", "model"])
+
+    judged = table["p_value"].notna()
+    for key in ("p_value", "p_worse"):
+        table.loc[judged, key] = holm(
+            table.loc[judged, key].to_numpy(), rules.configurations * len(family)
+        )
+    table = table.fillna({"p_value": 1.0, "p_worse": 1.0})
+    ahead = (table["ratio"] < table["best_rival_ratio"]) & (table["p_value"] < rules.significance)
+    behind = (table["ratio"] > 1) & (table["p_worse"] < rules.significance)
+    verdict = np.select([~judged, ahead, behind], ["benchmark", "better", "worse"], "no_evidence")
+    return table.assign(verdict=verdict)
 
 
-def ratio_interval(tracks: Sequence[Track], significance: float) -> np.ndarray | None:
-    """Bootstrap bounds (2, M) on the median RMSE ratio, or None if there are too few dates."""
-    horizon = tracks[0].tested.shape[1]
-    squares = [
-        (np.maximum((track.errors / track.level) ** 2, RESOLUTION**2) * track.tested).sum(axis=2).T
-        for track in tracks
-    ]
-    table = _by_date(tracks, squares)
-    if len(table) < dates_needed(horizon):
-        return None
-    sums = resampled_sums(table.reshape(len(table), -1), horizon).reshape(-1, *table.shape[1:])
+def ratio_interval(question: BaseQuestion, losses: Lineup, significance: float) -> np.ndarray:
+    """Bootstrap bounds (2, M) on each forecaster's ratio, which are NaN with too few dates."""
+    names = losses.values.columns
+    totals = losses.grouped(["origin_date", "series"]).sum().unstack(fill_value=0.0)
+    if len(totals) < dates_needed(question.horizon):
+        return np.full((2, len(names)), np.nan)
+    sums = bootstrap_sums(totals[names].to_numpy(), question.horizon)
+    sums = sums.reshape(len(sums), len(names), -1)  # draws, forecasters, series
+    reference = sums[:, [names.get_loc(question.reference)]]
     # A draw may miss every date of a series that ended early.
-    sums = sums[sums[..., 0].any(axis=1)]
-    ratios = np.sqrt(sums / np.where(sums[..., :1] > 0, sums[..., :1], np.nan))
-    return np.quantile(
-        np.nanmedian(ratios, axis=1), [significance / 2, 1 - significance / 2], axis=0
-    )
-
-
-def smallest_gain(tracks: Sequence[Track], rules: Rules) -> float | None:
-    """The cut in RMSE that this test would usually detect, or None if there are too few dates."""
-    horizon = tracks[0].tested.shape[1]
-    moves = _by_date(tracks, [track.errors[0, :, 0] / track.scale[:, 0] for track in tracks])
-    if len(moves) < dates_needed(horizon):
-        return None
-    # Gains are products of a forecast and a move, so they correlate as the moves' squared
-    # correlation does. Forty tickers in step count as one; forty unrelated ones count as forty.
-    products = moves.T @ moves
-    shared = (products**2).sum()
-    breadth = np.trace(products) ** 2 / shared if shared else 1.0
-    return detectable_gain(
-        len(moves) / horizon * breadth, rules.significance / rules.configurations
-    )
+    ratios = np.where(reference > 0, question.ratio(sums, reference), np.nan)
+    medians = np.nanmedian(ratios[(reference > 0).any(axis=(1, 2))], axis=2)
+    return np.quantile(medians, [significance / 2, 1 - significance / 2], axis=0)
 
 
 def compare_pairs(
-    tracks: Sequence[Track], whole: Contest, rules: Rules
-) -> list[tuple[int, int, float, float, str]]:
-    """For each pair of models: their positions, the RMSE ratio, the p-value and the verdict.
-
-    Either may be the better one, so the test is two-sided.
-    """
-    pairs = [(b, a) for a, b in combinations(range(rules.benchmarks, len(whole.ratios)), 2)]
-    if not pairs:
-        return []
-    model, other = np.array(pairs).T
-    errors = [rmse(track) for track in tracks]
-    each = [track.ratio(e[model], e[other]) for track, e in zip(tracks, errors, strict=True)]
-    ratios = np.median(each, axis=0)
+    question: BaseQuestion, losses: Lineup, whole: Evidence, rules: Rules
+) -> pd.DataFrame:
+    """Each model against each earlier one. Either may be the better, so the test is two-sided."""
+    pairs = pd.DataFrame(combinations(rules.rivals, 2), columns=["other", "model"], dtype=str)
+    model, other = (rules.places(list(pairs[key])) for key in ("model", "other"))
+    means = losses.grouped(["series"]).mean().to_numpy()
+    ratios = np.median(question.ratio(means[:, model], means[:, other]), axis=0)
     above, below = diebold_mariano(whole.losses[other] - whole.losses[model], whole.horizon)
     family = rules.configurations * (rules.configurations - 1) // 2
-    p = holm(2 * np.minimum(above, below), family)
-    ahead, behind = (ratios < 1) & (above < below), (ratios > 1) & (below < above)
-    verdict = _verdict(ahead, p, behind, p, rules.significance)
-    return list(zip(*(v.tolist() for v in (model, other, ratios, p, verdict)), strict=True))
+    p_values = holm(2 * np.minimum(above, below), family)
+    decided = p_values < rules.significance
+    outcomes = [decided & (ratios < 1) & (above < below), decided & (ratios > 1) & (below < above)]
+    return pairs[["model", "other"]].assign(
+        **{question.ratio_name: ratios},
+        p_value=p_values,
+        verdict=np.select(outcomes, ["better", "worse"], "no_evidence"),
+    )

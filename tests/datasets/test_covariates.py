@@ -11,8 +11,8 @@ from nextclose.datasets.splits import split_rows
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import Dropped, InputSettings, fit_input
 from nextclose.preparing.windowing import missing_in_test, outside_training_range
-from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.settings import EvaluateSettings
+from tests.scoring.studies import evaluate
 
 TRAIN_END = pd.Timestamp("2017-06-30")
 
@@ -125,7 +125,7 @@ def test_a_covariate_that_ends_before_the_test_does_is_warned_about(prices):
         splits.tables(),
         dict.fromkeys("mn", naive),
         EvaluateSettings(),
-        missing_inputs=dict.fromkeys("mn", missing),
+        facts={name: {"missing_inputs": missing} for name in "mn"},
     )
     assert any("m and n had no recent value of ended" in t for t in result.verdicts["warnings"])
 

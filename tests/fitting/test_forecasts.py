@@ -11,13 +11,14 @@ from nextclose.core.periods import TRAIN
 from nextclose.datasets.splits import split_rows
 from nextclose.fitting import training
 from nextclose.fitting.candidates import list_candidates
-from nextclose.fitting.choice import compare_candidates
+from nextclose.fitting.choice import compare_candidates, reference_lineup
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models import ridge
 from nextclose.models.contract import Fit, parse_model
-from nextclose.preparing.windowing import make_rows
+from nextclose.preparing.windowing import make_rows, scale_of
+from nextclose.questions.close import Question
 
 ENDS = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")
 CUT = pd.Timestamp("2016-05-18")
@@ -25,16 +26,18 @@ RECIPE = InputSettings(features=["rsi"], steps=[{"kind": "winsor"}, {"kind": "pc
 
 
 def run(table, block, horizon=1, recipe=RECIPE, ends=ENDS):
+    question = Question("price", horizon)
     settings, splits = parse_model("m", block), split_rows(table, *ends)
-    fitted = fit_input("i", recipe, splits.train)
-    trained = training.train_model(
-        "m", settings, make_rows(fitted, splits.without_test(), horizon), 1, Engine()
+    fitted, known = fit_input("i", recipe, splits.train), splits.without_test()
+    trained = training.train_model("m", settings, make_rows(question, fitted, known), 1, Engine())
+    scale = scale_of(question, fitted, known.histories())
+    reference = reference_lineup(question, known.histories())
+    trials = compare_candidates(question, trained.record, trained.validation, scale, reference)
+    chosen, rows = int(trials["chosen"].argmax()), make_rows(question, fitted, splits)
+    made, _ = forecast_model(
+        question, "m", settings, trained, chosen, fitted, splits, rows, Engine()
     )
-    trials = compare_candidates(trained.record, trained.validation)
-    chosen = int(trials["chosen"].argmax())
-    rows = make_rows(fitted, splits, horizon)
-    forecasts = forecast_model("m", settings, trained, chosen, rows, recipe, splits, Engine())
-    return forecasts.table(rows), trials
+    return made, trials
 
 
 def assert_unchanged_by_later_data(table, block, **options):
@@ -138,7 +141,7 @@ def test_settings_that_cannot_work_are_refused(prices, blocks, kind, change, exp
 def test_ridge_is_scikit_learns_also_when_read_in_blocks(prices, blocks, monkeypatch, block_size):
     monkeypatch.setattr(ridge, "BLOCK", block_size)
     splits = split_rows(prices(), *ENDS)
-    rows = make_rows(fit_input("i", RECIPE, splits.train), splits, 2)
+    rows = make_rows(Question("price", 2), fit_input("i", RECIPE, splits.train), splits)
     train = rows.windows(5, rows.origins(5, TRAIN))
     settings = parse_model("m", blocks["ridge"] | {"alpha": 3})
     flat = train.values().reshape(len(train), -1).astype(float)
@@ -150,7 +153,9 @@ def test_ridge_is_scikit_learns_also_when_read_in_blocks(prices, blocks, monkeyp
 def test_without_validation_ridge_chooses_its_penalty_on_training_rows(prices, blocks):
     def penalty(memory):
         splits = split_rows(prices(2000, memory=memory), pd.Timestamp("2022-01-01"), None)
-        rows = make_rows(fit_input("i", InputSettings(), splits.train), splits, 1)
+        rows = make_rows(
+            Question("price", 1), fit_input("i", InputSettings(), splits.train), splits
+        )
         return training.fit_once(parse_model("m", blocks["ridge"]), rows, 0).frozen["alpha"]
 
     assert penalty(memory=0.6) < 1000 <= penalty(memory=0)
@@ -162,10 +167,12 @@ def test_a_model_may_have_no_weights_but_must_return_a_column_per_step(
     monkeypatch.setattr(ridge, "fit", lambda *_: Fit({}))
     monkeypatch.setattr(ridge, "predict", lambda _, __, windows: np.zeros((len(windows), 1)))
     splits, settings = split_rows(prices(), *ENDS), parse_model("m", blocks["ridge"])
-    rows = make_rows(fit_input("i", InputSettings(), splits.train), splits, 1)
+    fitted = fit_input("i", InputSettings(), splits.train)
+    rows = make_rows(Question(), fitted, splits)
     training.train_model("m", settings, rows, 0, Engine()).save(tmp_path)
-    arguments = ("m", settings, training.Trained.load(tmp_path), 0, rows, RECIPE, splits, Engine())
-    assert forecast_model(*arguments).by_seed.shape == (1, 395, 1)
+    trained = training.Trained.load(tmp_path)
+    arguments = (Question(), "m", settings, trained, 0, fitted, splits, rows, Engine())
+    assert len(forecast_model(*arguments)[0]) == 395
     monkeypatch.setattr(ridge, "predict", lambda _, __, windows: np.zeros(len(windows)))
     with pytest.raises(StudyError, match=r"returned the shape \(395,\). Return \(395, 1\)"):
         forecast_model(*arguments)

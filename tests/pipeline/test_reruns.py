@@ -13,7 +13,7 @@ DRAWING = {"plot_validation", "plot", "report"}
 SCORING = {"ledger", "evaluate", "plot", "report"}
 CHOOSING = {"check_models", "validate_lookback", "plot_validation"}
 READING = {"fetch", "clean", "split", "window@ridge", "window@lstm"}
-PREDICTING = {"predict@ridge", "predict@lstm"}
+PREDICTING = {"predict@ridge", "predict@lstm", "benchmarks"}
 
 # Loaded by every Python process of the first run, to note what each stage reads and writes.
 TRACER = """
@@ -213,11 +213,11 @@ def test_that_test_fails_on_a_wrong_declaration(traced, both):
     both.edit("dvc.yaml", "params: [split, covariates,", "params: [split, seed,")
     both.edit("dvc.yaml", "        - data/split/train.parquet\n", "")
     both.edit(
-        "stages/validate_lookback.py", "import pandas", "import nextclose.datasets.rhythms, pandas"
+        "stages/validate_lookback.py", "import pandas", "import nextclose.reporting.style, pandas"
     )
     assert undeclared_or_unused(both, traced[1]) == [
         ("fit_scaler@returns", "data/split/train.parquet"),
         ("split", "covariates"),
         ("split", "seed"),
-        ("validate_lookback", "nextclose/datasets/rhythms.py"),
+        ("validate_lookback", "nextclose/reporting/style.py"),
     ]

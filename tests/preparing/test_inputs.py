@@ -11,7 +11,8 @@ from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import FittedInput, InputSettings, fit_input
 from nextclose.inputs.steps import StepSettings, fit_scaler, fit_step
 from nextclose.preparing.rows import Rows
-from nextclose.preparing.windowing import check_room, make_rows, worked_sample
+from nextclose.preparing.windowing import check_room, make_rows, scale_of, worked_sample
+from nextclose.questions.close import Question
 
 ENDS = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")
 STEPS = [
@@ -28,7 +29,14 @@ OHLV = ["open", "high", "low", "volume"]
 
 def prepare(table, horizon=1, **settings):
     splits = split_rows(table, *ENDS)
-    return make_rows(fit_input("i", InputSettings(**settings), splits.train), splits, horizon)
+    fitted = fit_input("i", InputSettings(**settings), splits.train)
+    return make_rows(Question("price", horizon), fitted, splits)
+
+
+def scale(table, horizon, **settings):
+    splits = split_rows(table, *ENDS)
+    fitted = fit_input("i", InputSettings(**settings), splits.train)
+    return scale_of(Question("price", horizon), fitted, splits.histories())
 
 
 @pytest.mark.parametrize(
@@ -102,18 +110,19 @@ def test_selection_is_by_the_next_move_not_the_present_one(prices):
 @pytest.mark.parametrize("target", ["log_return", "difference", "level"])
 @pytest.mark.parametrize("scaler", ["standard", "minmax", "robust"])
 def test_targets_turn_back_into_prices(prices, target, scaler):
-    rows = prepare(prices(series=["A", "B"]), horizon=3, target=target, scaler=scaler)
+    table, settings = prices(series=["A", "B"]), {"target": target, "scaler": scaler}
+    rows, closes = prepare(table, 3, **settings), table["close"].to_numpy()
     origins = rows.origins(10, TEST)
-    restored = rows.to_prices(origins, rows.windows(10, origins).targets)
-    np.testing.assert_allclose(restored, rows.closes[origins[:, None] + [1, 2, 3]], rtol=1e-6)
+    restored = scale(table, 3, **settings).to_outcomes(origins, rows.windows(10, origins).targets)
+    np.testing.assert_allclose(restored, closes[origins[:, None] + [1, 2, 3]], rtol=1e-6)
 
 
 def test_a_forecast_of_zero_is_drift(prices):
     table = prices()
-    rows = prepare(table, horizon=2, scaler="minmax")
+    scaled = scale(table, 2, scaler="minmax")
     growth = np.log(table["close"][table["date"] <= ENDS[0]]).diff().mean()
     expected = table["close"][350] * np.exp(growth * np.array([[1, 2]]))
-    np.testing.assert_allclose(rows.to_prices(np.array([350]), np.zeros((1, 2))), expected)
+    np.testing.assert_allclose(scaled.to_outcomes(np.array([350]), np.zeros((1, 2))), expected)
 
 
 def test_no_target_falls_in_a_later_split_and_no_window_spans_two_series(prices):
@@ -126,7 +135,7 @@ def test_no_target_falls_in_a_later_split_and_no_window_spans_two_series(prices)
 
 
 def test_the_worked_sample_is_the_window_the_model_gets(prices):
-    sample = worked_sample(prepare(prices(), target="level"), 3)
+    sample = worked_sample(prepare(prices(), target="level"), split_rows(prices(), *ENDS), 3)
     assert sample["role"].tolist() == ["input", "input", "origin", "target"]
     assert sample["date"].dt.strftime("%m-%d").tolist() == ["12-28", "12-29", "12-30", "12-31"]
     assert np.corrcoef(sample["close"][:3], sample["scaled level"][:3])[0, 1] == pytest.approx(1)
@@ -146,9 +155,9 @@ def test_fitted_state_reloads_exactly(prices, tmp_path):
     splits = split_rows(prices(), *ENDS)
     fitted = fit_input("i", InputSettings(columns=OHLV, steps=STEPS), splits.train)
     fitted.save(tmp_path / "i.json")
-    make_rows(FittedInput.load(tmp_path / "i.json"), splits, 1).save(tmp_path / "rows.npz")
+    make_rows(Question(), FittedInput.load(tmp_path / "i.json"), splits).save(tmp_path / "rows.npz")
     np.testing.assert_array_equal(
-        Rows.load(tmp_path / "rows.npz").values, make_rows(fitted, splits, 1).values
+        Rows.load(tmp_path / "rows.npz").values, make_rows(Question(), fitted, splits).values
     )
 
 

@@ -11,8 +11,9 @@ from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.reporting.page.results import Input, Model, Results
 from nextclose.reporting.plots import forecast_plots, score_plots
 from nextclose.reporting.style import Style
-from nextclose.scoring.evaluation import Evaluation, evaluate
+from nextclose.reporting.text.described import Described
 from nextclose.scoring.settings import EvaluateSettings
+from tests.scoring.studies import evaluate
 
 RECIPE = {
     "target": "log_return", "scaler": "standard", "columns": [], "covariates": [], "features": [],
@@ -63,7 +64,7 @@ def model_of(prices, settings=None, fits=({},), name="returns", **recipe):
 class Scored:
     prices: pd.DataFrame
     split: dict
-    result: Evaluation
+    result: Described
     style: Style
     kind: str
 

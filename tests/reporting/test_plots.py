@@ -115,7 +115,7 @@ def test_awkward_series_are_readable(scored, prices, change):
 @pytest.mark.parametrize("name", ["$x^$", "<script>", "=1+1", "삼성전자 貴州茅台 𓀀", "W" * 80])
 def test_names_stay_text(scored, prices, name):
     explained = {"tft": {"importance": {name: 0.7, "other": 0.3}, "attention": [0.5, 0.5]}}
-    study = scored(prices(120, series=(name,)), {"tft": 0.1}, unit=name, explanations=explained)
+    study = scored(prices(120, series=(name,)), {"tft": 0.1}, unit=name, facts=explained)
     history = forecast_plots.history(study.prices, study.split, study.style)
     importance = score_plots.importance(study.result.details["importance"], study.style)
     for figure in (history, importance):

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from nextclose.reporting.page import descriptions, formats, grids, prose, tuning
+from nextclose.reporting.page import descriptions, grids, prose, tuning
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import simplest
+from nextclose.reporting.text import phrases
 
 
 def read(results):
@@ -86,7 +87,7 @@ def test_a_constant_series_and_a_short_one(scored, prices):
 def test_users_text_is_escaped_everywhere(scored, prices):
     name = '"><script>alert(1)</script>'
     explained = {"tft": {"importance": {name: 0.7, "other": 0.3}, "attention": [0.1, 0.9]}}
-    study = scored(prices(series=(name, "B")), {"tft": 0.1}, explanations=explained)
+    study = scored(prices(series=(name, "B")), {"tft": 0.1}, facts=explained)
     results = study.results()
     decision = {"series": name, "count": 1, "dates": ["2015-01-02"], "note": name}
     fields = dict.fromkeys(["source", "ticker", "market", "currency", "url", "licence"], name)
@@ -232,7 +233,7 @@ def test_slow_columns_of_the_price_file_show_their_delay(scored, prices, model):
 
 
 def test_twins_are_told_apart(scored, prices, model):
-    study = scored(prices(), {"plain": 0.0, "rich": 0.5}, twins=[("plain", "rich")])
+    study = scored(prices(), {"plain": 0.0, "rich": 0.5}, facts={"rich": {"input": {"steps": 1}}})
     models = {"plain": model(), "rich": model(name="more", columns=["volume"])}
     text, _ = read(study.results(models=models))
     assert (
@@ -314,4 +315,4 @@ def test_a_long_table_says_how_many_rows_it_leaves_out():
     ],
 )
 def test_amounts(value, text):
-    assert formats.amount(value) == text
+    assert phrases.amount(value) == text

@@ -3,7 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from nextclose.scoring.evaluation import evaluate
+from nextclose.core.parallel.engine import Engine
+from nextclose.datasets.splits import Splits
+from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.fitting.facts import ModelFacts
+from nextclose.questions.close import Question
+from nextclose.reporting.text.described import describe
+from nextclose.scoring import evaluation
 from nextclose.scoring.settings import EvaluateSettings
 
 
@@ -36,6 +42,19 @@ def momentum(prices, weight, horizon=1, lookback=2):
     made = made[by_series.cumcount() >= lookback - 1].rename(columns={"date": "origin_date"})
     steps = [made.assign(horizon=step) for step in range(1, horizon + 1)]
     return pd.concat(steps, ignore_index=True)[["series", "origin_date", "horizon", "forecast"]]
+
+
+def evaluate(rows, forecasts, settings, *, horizon=1, kind="price", configurations=0, facts=None):
+    """What the stages `benchmarks` and `evaluate` make of each model's table in `forecasts`."""
+    question, histories = Question(kind, horizon, settings.season), Splits(**rows).histories()
+    models = {name: ModelFacts(**(facts or {}).get(name, {})) for name in forecasts}
+    benchmarks, tables = run_benchmarks(question, histories, Engine())
+    tables += [made.assign(forecaster=name) for name, made in forecasts.items()]
+    return describe(
+        evaluation.evaluate(
+            question, histories, tables, benchmarks, models, settings, configurations
+        )
+    )
 
 
 def score(prices, weights=None, *, sizes=(0.6, 0.2), horizon=1, settings=None, **options):

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 from statsmodels.tsa.stattools import acf
 
-from nextclose.scoring.diagnostics import autocorrelation
-from nextclose.scoring.trading import HOLD, backtest
+from nextclose.scoring.close.diagnostics import autocorrelation
+from nextclose.scoring.close.trading import HOLD, backtest
 from tests.scoring.studies import score, table, walk
 
 PRICES = table(walk(1500, autocorrelation=0.1).round(1))
@@ -79,11 +79,12 @@ def test_stale_prices_get_a_warning():
 
 
 def test_inputs_out_of_range_and_explanations():
-    result = score(
-        table(walk()),
-        outside_range={"m": {"volume": 0.01, "level": 0.8}},
-        explanations={"m": {"importance": {"x": 0.2, "y": 0.8}, "attention": [0.1, 0.3, 0.6]}},
-    )
+    facts = {
+        "outside_range": {"volume": 0.01, "level": 0.8},
+        "importance": {"x": 0.2, "y": 0.8},
+        "attention": [0.1, 0.3, 0.6],
+    }
+    result = score(table(walk()), facts={"m": facts})
     assert result.verdicts["warnings"] == [
         "m had to extrapolate: the input level was outside the training range on 80% of test rows."
     ]

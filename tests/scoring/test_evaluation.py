@@ -9,11 +9,11 @@ from arch.data import sp500
 from benchmarks.verdicts import Scenario, simulate_returns
 from nextclose.core.errors import StudyError
 from nextclose.core.tables import write_csv
+from nextclose.datasets.splits import Splits
+from nextclose.fitting.table import by_origin
 from nextclose.reporting.text.terminal import show
-from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.tracks import by_origin
-from tests.scoring.studies import momentum, score, split, table, walk
+from tests.scoring.studies import evaluate, momentum, score, split, table, walk
 
 PRICES = table(walk(200))
 UNIVERSE = pd.concat(
@@ -211,7 +211,9 @@ def test_forecasts_made_elsewhere_get_the_same_verdict():
     prices = table(walk(1000, autocorrelation=0.4))
     rows, inside = split(prices, 700, 100), score(prices, {"m": 0.4}, sizes=(700, 100))
     given = inside.test_predictions[["target_date", "m"]].rename(columns={"m": "forecast"})
-    outside = evaluate(rows, {"m": by_origin(rows, given[::-1])}, EvaluateSettings())
+    outside = evaluate(
+        rows, {"m": by_origin("m", Splits(**rows).histories(), given[::-1])}, EvaluateSettings()
+    )
     for key in ("verdict", "p_value", "rmse", "ratio_low"):
         assert outside.verdicts["models"]["m"][key] == inside.verdicts["models"]["m"][key]
     first = outside.test_predictions.iloc[0]
@@ -255,9 +257,9 @@ def test_other_refusals():
         score(PRICES, {"drift": 0.1})
     saturday = pd.DataFrame({"target_date": ["2015-08-29"], "forecast": [1.0]})
     with pytest.raises(StudyError, match="2015-08-29"):
-        by_origin(split(PRICES), saturday)
+        by_origin("m", Splits(**split(PRICES)).histories(), saturday)
     with pytest.raises(StudyError, match="series column"):
-        by_origin(split(UNIVERSE), saturday)
+        by_origin("m", Splits(**split(UNIVERSE)).histories(), saturday)
 
 
 def test_models_that_differ_only_in_their_input_are_singled_out(prices):
@@ -265,6 +267,7 @@ def test_models_that_differ_only_in_their_input_are_singled_out(prices):
     naive = table[["series"]].assign(origin_date=table["date"], horizon=1, forecast=table["close"])
     rows = {"train": table[:300], "validation": table[:0], "test": table[300:]}
     forecasts = dict.fromkeys(["plain", "other", "fed"], naive)
-    result = evaluate(rows, forecasts, EvaluateSettings(), twins=[("plain", "fed")])
+    facts = {"other": {"settings": {"alpha": 1}}, "fed": {"input": {"features": ["rsi"]}}}
+    result = evaluate(rows, forecasts, EvaluateSettings(), facts=facts)
     (sentence,) = result.verdicts["inputs_compared"]
     assert "fed does better or worse than plain" in sentence

@@ -9,11 +9,10 @@ from arch.univariate import ZeroMean
 
 from benchmarks.intervals import plain_intervals
 from benchmarks.verdicts import Scenario, simulate_returns
-from nextclose.scoring.evaluation import evaluate
-from nextclose.scoring.intervals import half_widths, interval_score
+from nextclose.questions.expected_moves import EWMA, expected_moves, fit_recursion
+from nextclose.scoring.close.intervals import half_widths, interval_score
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.volatility import EWMA, expected_moves, fit_recursion
-from tests.scoring.studies import momentum, score, split, table, walk
+from tests.scoring.studies import evaluate, momentum, score, split, table, walk
 
 RETURNS = simulate_returns(Scenario("", drift=0.0), np.random.default_rng(0))[:, 0]
 CLUSTERED = 100 * np.exp(RETURNS.cumsum())

@@ -2,16 +2,17 @@ import math
 
 import numpy as np
 import pytest
+from arch.bootstrap import CircularBlockBootstrap
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 from nextclose.scoring.significance import (
     DRAWS,
+    bootstrap_sums,
     detectable_gain,
     diebold_mariano,
     holm,
-    resampled_sums,
 )
 
 
@@ -86,20 +87,15 @@ def test_holm_gives_the_textbook_example():
 
 @pytest.mark.parametrize("unseen", [0, 7])
 def test_holm_matches_statsmodels(unseen):
-    p_values = np.random.default_rng(3).uniform(size=(4, 3)) ** 4
+    p_values = np.random.default_rng(3).uniform(size=12) ** 4
     expected = multipletests(np.append(p_values, np.ones(unseen)), method="holm")[1][:12]
-    np.testing.assert_allclose(holm(p_values, 12 + unseen).ravel(), expected)
+    np.testing.assert_allclose(holm(p_values, 12 + unseen), expected)
 
 
-def test_bootstrap_matches_blocks_drawn_one_by_one():
+def test_bootstrap_sums_are_those_of_archs_draws():
     values = np.random.default_rng(4).normal(size=(60, 2))
-    random, length = np.random.default_rng(0), 4
-    draws = np.concatenate([random.integers(60, size=(50, 15)) for _ in range(DRAWS // 50)])
-    expected = [
-        values[[(start + k) % 60 for start in starts for k in range(length)]].sum(axis=0)
-        for starts in draws
-    ]
-    np.testing.assert_allclose(resampled_sums(values, 1), expected, atol=1e-10)
+    expected = CircularBlockBootstrap(4, values, seed=0).apply(lambda x: x.sum(axis=0), DRAWS)
+    np.testing.assert_allclose(bootstrap_sums(values, 1), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize(("dates", "significance"), [(200, 0.05), (750, 0.05 / 3)])

@@ -3,11 +3,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.verdicts import Scenario, simulate_study, studies_with_a_winner, verdicts
-from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.settings import EvaluateSettings
 from nextclose.scoring.significance import diebold_mariano
-from nextclose.scoring.verdicts import Contest, Rules, judge
-from tests.scoring.studies import momentum, score, split, table, walk
+from nextclose.scoring.verdicts import Evidence, Rules, judge
+from tests.scoring.studies import evaluate, momentum, score, split, table, walk
 
 PREDICTABLE = table(walk(1500, autocorrelation=0.4))
 
@@ -87,8 +86,9 @@ def test_a_model_must_beat_the_seasonal_benchmark_too():
 
 def test_a_significant_gain_in_scaled_errors_needs_a_lower_rmse_too():
     losses = np.random.default_rng(0).uniform(size=(3, 100)) + np.array([[1], [1], [0]])
+    rules = Rules(["a", "b", "m"], {"m": ["a", "b"]}, "a", 1, 0.05)
     found = [
-        judge([Contest(losses, np.array([1, 1, ratio]), 1)], Rules(2, 1, 0.05)).verdict[0, 2]
+        judge([Evidence(losses, np.array([1, 1, ratio]), 1)], rules)["verdict"][0, "m"]
         for ratio in (0.99, 1.01)
     ]
     assert found == ["better", "no_evidence"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
-from nextclose.core.params import parse_params
+from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_joined
 from nextclose.datasets.splits import Splits, split_rows
@@ -25,11 +26,12 @@ from nextclose.project.checking.differences import (
     table_differences,
 )
 from nextclose.project.checking.scratch import Stage, copy_study, error_message, list_stages, run_in
+from nextclose.questions.contract import load_question
 
 READING = ("fetch", "clean")
 DRAWING = ("plot_validation", "plot", "report")
 CHOOSING = ("train", "validate_lookback")
-FORECASTING = ("predict", "ledger", "evaluate")
+FORECASTING = ("benchmarks", "predict", "ledger", "evaluate")
 
 # While these steps run, the files with later rows are taken away. A choice between a few
 # candidates could come out the same on altered data by luck; it cannot be made without the data.
@@ -141,9 +143,9 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
         rows, _ = join_covariates(clean.prices, clean.covariates, settings, train_end, kind)
         return split_rows(rows, train_end, validation_end)
 
-    splits = prepared(data)
+    question, splits = load_question(partial(value_at, params)), prepared(data)
     history = splits.history()
-    rows = {model: make_rows(fitted, splits, params["horizon"]) for model, fitted in inputs.items()}
+    rows = {model: make_rows(question, fitted, splits) for model, fitted in inputs.items()}
     dates = history["date"].drop_duplicates().sort_values()
     early = np.geomspace(1, len(dates) - 1, 8).astype(int) - 1
     cuts = dates.iloc[np.union1d(early, np.arange(len(dates))[-8:-1])]
@@ -151,7 +153,7 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
         altered = prepared(data.altered(cut, joined))
         _refuse("split", cut, list(table_differences(history, altered.history(), "date", cut)))
         for model, fitted in inputs.items():
-            after = make_rows(fitted, altered, params["horizon"])
+            after = make_rows(question, fitted, altered)
             _refuse(f"window@{model}", cut, list(row_differences(rows[model], after, [], cut)))
     return len(cuts)
 

@@ -1,7 +1,8 @@
 """The report's sentences on what each model is given, and how it is fitted."""
 
+from nextclose.core.words import counted
 from nextclose.reporting.page.results import Model, Results
-from nextclose.reporting.text.phrases import count, listing
+from nextclose.reporting.text.phrases import listing
 
 # Longer lists of inputs are only counted.
 NAMED = 6
@@ -41,21 +42,20 @@ def _extras(model: Model) -> str:
     extras = [
         f"the {noun}{'s' * (len(names) > 1)} {listing(names, NAMED)}"
         if len(names) <= NAMED
-        else count(len(names), noun)
+        else counted(len(names), noun)
         for noun, names in groups.items()
         if names
     ]
     return f", with {', and '.join(extras)}" if extras else ""
 
 
-def contrast(sentence: str, results: Results) -> str:
-    """How the inputs differ in the pair of models that `sentence` compares."""
-    pair = results.details["pairs"].set_index("sentence").loc[sentence]
-    one, other = (results.models[name] for name in pair[["model", "other"]])
+def contrast(pair: list[str], results: Results) -> str:
+    """How the inputs of a `pair` of models differ."""
+    one, other = (results.models[name] for name in pair)
     first, second = (TARGETS[m.recipe["target"]] + _extras(m) for m in (one, other))
     if first == second:
         first, second = (f"the input {model.input.name}" for model in (one, other))
-    return f"{pair['model']} is given {first}; {pair['other']} is given {second}."
+    return f"{pair[0]} is given {first}; {pair[1]} is given {second}."
 
 
 def given(model: Model) -> str:
@@ -63,7 +63,7 @@ def given(model: Model) -> str:
     recipe, lookback = model.recipe, model.candidate["lookback"]
     gloss = " (roughly, percentage changes)" if recipe["target"] == "log_return" else ""
     sentences = [
-        f"It sees the last {count(lookback, 'observation')} of the series as "
+        f"It sees the last {counted(lookback, 'observation')} of the series as "
         f"{TARGETS[recipe['target']]}{gloss}{_extras(model)}, {SCALERS[recipe['scaler']]} of the "
         "training rows."
     ]
@@ -115,7 +115,7 @@ def fitted(model: Model, several: bool) -> str:
         rows = settings["refit_window"]
         span = f"the latest {rows:,} rows" if rows else "all rows"
         sentences.append(
-            f"During the test it is refitted every {count(every, 'date')} on {span} known by "
+            f"During the test it is refitted every {counted(every, 'date')} on {span} known by "
             "then, with its settings frozen."
         )
     else:

@@ -1,24 +1,11 @@
 """Numbers and settings as the report writes them."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from nextclose.reporting.text.phrases import p_text
-
-
-def amount(value: float) -> str:
-    """A price or an error, to the six significant digits that `dvc metrics show` gives."""
-    if value == 0:
-        return "0"
-    digits = 5 - math.floor(math.log10(abs(value)))
-    return f"{value:,.{max(digits, 0)}f}" if -9 <= digits <= 9 else f"{value:.5e}"
-
-
-def ratio(value: float) -> str:
-    return f"{value:.4f}" if value < 1000 else f"{value:.3g}"
 
 
 def percent(share: float) -> str:

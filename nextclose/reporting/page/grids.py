@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from nextclose.core.words import counted
 from nextclose.reporting.page import formats as f
 from nextclose.reporting.page.results import Json, Model, Results
-from nextclose.reporting.text.phrases import count, listing
+from nextclose.reporting.text.phrases import amount, listing, ratio
 
 # Beyond this a table names the file that holds the rest, so that a page stays small.
 MOST_ROWS = 500
@@ -25,12 +26,12 @@ MODEL: Column = ("Model", str)
 SERIES: Column = ("Series", str)
 VERDICT: Column = ("Verdict", lambda word: word.replace("_", " "))
 P_VALUE: Column = ("p-value", f.p_value)
-RATIO: Column = ("RMSE ratio", f.ratio)
+RATIO: Column = ("RMSE ratio", ratio)
 STEPS: Column = ("Steps ahead", f.whole)
 FORECAST: dict[str, Column] = {
-    "forecast": ("Forecast", f.amount),
-    "lower": ("Range from", f.amount),
-    "upper": ("Range to", f.amount),
+    "forecast": ("Forecast", amount),
+    "lower": ("Range from", amount),
+    "upper": ("Range to", amount),
 }
 
 
@@ -86,9 +87,9 @@ def scores(results: Results) -> Grid:
         {
             "model": FORECASTER,
             "verdict": VERDICT,
-            "rmse": ("RMSE", f.amount),
-            "mae": ("MAE", f.amount),
-            "rmse_ratio": ("Median ratio", f.ratio) if results.many else RATIO,
+            "rmse": ("RMSE", amount),
+            "mae": ("MAE", amount),
+            "rmse_ratio": ("Median ratio", ratio) if results.many else RATIO,
             "series_ahead": ("Series ahead", lambda number: f"{f.whole(number)} of {series:,}"),
             "p_value": P_VALUE,
             "p_worse": ("p-value (loss)", f.p_value),
@@ -119,7 +120,7 @@ def overview(results: Results) -> Grid:
     found = settled["model"] + " " + settled["verdict"]
     wide["Verdicts"] = found.groupby(settled["series"]).agg(", ".join)
     columns: dict[str, Column] = {"series": SERIES, "Dates": ("Test dates", f.whole)}
-    columns |= {name: (name, f.ratio) for name in results.models}
+    columns |= {name: (name, ratio) for name in results.models}
     columns["Verdicts"] = ("Verdicts", str)
     return grid(wide.reset_index(), columns)
 
@@ -129,7 +130,7 @@ def next_by_series(results: Results) -> Grid:
     columns: dict[str, Column] = {
         "series": SERIES,
         "origin_date": ("Origin", f.day),
-        "last_close": ("Last value", f.amount),
+        "last_close": ("Last value", amount),
     }
     return grid(
         table[(table["model"] == results.leader) & (table["horizon"] == 1)],
@@ -173,7 +174,7 @@ def covariates(results: Results) -> Grid:
             "file": ("File", str),
             "names": ("Columns", str),
             "rhythm": ("Changes", str),
-            "delay_days": ("Known after", lambda days: count(int(days), "day")),
+            "delay_days": ("Known after", lambda days: counted(int(days), "day")),
             "delay_from": ("Delay", {"default": "assumed", "params": "stated"}.__getitem__),
         },
     )
@@ -192,7 +193,7 @@ def window(results: Results) -> Grid:
         {
             "date": ("Date", f.day),
             "role": ("Role", str),
-            "close": ("Observed", f.amount),
+            "close": ("Observed", amount),
             "scaled": ("Scaled", "{:z.4f}".format),
         },
     )
@@ -215,8 +216,8 @@ def trials(results: Results) -> Grid:
         {
             "model": MODEL,
             "settings": ("Candidate", str),
-            "rmse": ("RMSE", f.amount),
-            "mae": ("MAE", f.amount),
+            "rmse": ("RMSE", amount),
+            "mae": ("MAE", amount),
             "rmse_ratio": RATIO,
         },
     )
@@ -226,14 +227,14 @@ def ratios_by_split(results: Results) -> Grid:
     """One-step RMSE ratios; the median over series."""
     table = results.scores.query("horizon == 1 and model != 'persistence'")
     wide = table.pivot_table("rmse_ratio", "model", "split", "median", sort=False)
-    columns = {split: (name, f.ratio) for split, name in SPLITS.items()}
+    columns = {split: (name, ratio) for split, name in SPLITS.items()}
     return grid(wide.reset_index(), {"model": FORECASTER} | columns)
 
 
 def errors(results: Results, split: str) -> Grid:
     """One-step errors of a study's only series."""
     table = results.scores[(results.scores["horizon"] == 1) & (results.scores["split"] == split)]
-    columns = {key: (key.upper(), f.amount) for key in ("mae", "mse", "rmse")}
+    columns = {key: (key.upper(), amount) for key in ("mae", "mse", "rmse")}
     return grid(table, {"model": (SPLITS[split], str)} | columns)
 
 
@@ -243,7 +244,7 @@ def ranges(results: Results) -> Grid:
         {
             "model": FORECASTER,
             "coverage": ("Inside the range", f.percent),
-            "interval_score_ratio": ("Interval score ratio", f.ratio),
+            "interval_score_ratio": ("Interval score ratio", ratio),
         },
     )
 
@@ -269,10 +270,10 @@ def worst(results: Results) -> Grid:
         | ({"series": SERIES} if results.many else {})
         | {
             "target_date": ("Target date", f.day),
-            "observed_close": ("Observed", f.amount),
-            "forecast": ("Forecast", f.amount),
-            "persistence": ("Persistence", f.amount),
-            "error": ("Error", f.amount),
+            "observed_close": ("Observed", amount),
+            "forecast": ("Forecast", amount),
+            "persistence": ("Persistence", amount),
+            "error": ("Error", amount),
         },
     )
 

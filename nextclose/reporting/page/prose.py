@@ -2,10 +2,11 @@
 
 from pathlib import PurePosixPath
 
+from nextclose.core.words import counted
 from nextclose.reporting.page.descriptions import NAMED
-from nextclose.reporting.page.formats import amount, day, percent, ratio
+from nextclose.reporting.page.formats import day, percent
 from nextclose.reporting.page.results import Results
-from nextclose.reporting.text.phrases import count, listing
+from nextclose.reporting.text.phrases import amount, listing, ratio
 
 
 def subject(results: Results) -> str:
@@ -81,5 +82,5 @@ def explanation(name: str, results: Results) -> str:
         return text
     if peak["attention"] < 1.25 / len(lags) and lags["attention"].min() > 0.75 / len(lags):
         return f"{text} Its attention was spread almost evenly over its window."
-    where = f"{count(int(peak['lag']), 'observation')} before" if peak["lag"] else "at"
+    where = f"{counted(int(peak['lag']), 'observation')} before" if peak["lag"] else "at"
     return f"{text} Its attention peaked {where} the origin, with {percent(peak['attention'])}."

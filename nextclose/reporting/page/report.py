@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jinja2
 
+from nextclose.core.words import counted
 from nextclose.reporting.page import descriptions, formats, grids, prose, tuning
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.style import Style
@@ -22,9 +23,9 @@ def render(results: Results) -> str:
         optimized=False,  # each template is rendered once
     )
     environment.filters |= {
-        "amount": formats.amount,
+        "amount": phrases.amount,
         "base64": lambda data: base64.b64encode(data).decode("ascii"),
-        "counted": phrases.count,
+        "counted": counted,
         "day": formats.day,
         "level": lambda share: f"{100 * share:g}%",
         "listing": phrases.listing,

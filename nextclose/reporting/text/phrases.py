@@ -1,10 +1,19 @@
 """Numbers and names as parts of a sentence."""
 
+import math
 from collections.abc import Sequence
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 or noun.endswith("s") else "s")
+def amount(value: float, size: float | None = None) -> str:
+    """A price or an error, with the decimals that show six digits of `size`, or of itself."""
+    size = abs(value if size is None else size)
+    if size and not 1e-4 <= size < 1e15:
+        return f"{value:.5e}"
+    return f"{value:,.{max(5 - math.floor(math.log10(size)), 0) if size else 0}f}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:.4f}" if value < 1000 else f"{value:.3g}"
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
@@ -18,7 +27,7 @@ def p_text(p: float) -> str:
 
 
 def gap(ratio: float, other: str = "persistence") -> str:
-    """An RMSE ratio as words that follow "its error was"."""
+    """A ratio of errors as words that follow "its error was"."""
     theirs = f"that of {other}" if other.endswith("s") else f"{other}'s"
     if ratio >= 1000:
         return f"over 1,000 times {theirs}"

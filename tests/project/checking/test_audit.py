@@ -53,17 +53,17 @@ def window_shifted_by_one(study):
 def choice_made_on_test_scores(study):
     study.set({"models.ridge.lookbacks": [2, 5]})
     peek = """
-        from nextclose.core.parallel.engine import Engine
-        from nextclose.fitting.forecasting import forecast_model
-        from nextclose.fitting.training import Trained
+        from nextclose.fitting.training import Trained, forecast_once
+        from nextclose.fitting.candidates import candidate_of
         from nextclose.models.contract import parse_model
         from nextclose.preparing.rows import Rows
         rows = Rows.load(f"data/windows/{name}/all.npz")
-        trained = Trained.load(f"models/trained/{name}")
-        settings = parse_model(name, raw_param("models")[name])
-        rest = (rows, None, None, Engine())
-        made = [forecast_model(name, settings, trained, c, *rest) for c in table.index]
-        errors = [((f.by_seed[0, -51:-1, 0] - rows.closes[-50:]) ** 2).mean() for f in made]
+        trained, origins = Trained.load(f"models/trained/{name}"), rows.origins(5, 2)
+        errors = []
+        for c in table.index:
+            settings = candidate_of(record, c).settings(parse_model(name, block))
+            made = forecast_once(settings, trained.weights[f"{c}/0"], rows, origins)
+            errors.append(((made - rows.targets[origins]) ** 2).mean())
         table["chosen"] = [error == min(errors) for error in errors]
         best = """
     study.edit("stages/validate_lookback.py", "\n        best = ", peek)

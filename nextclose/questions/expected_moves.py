@@ -4,9 +4,6 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
-
-from nextclose.scoring.settings import Kind
 
 MIN_GARCH_ROWS = 500
 # After a stale stretch the variance would decay to nothing, and one move would outweigh all others.
@@ -32,17 +29,17 @@ class Recursion:
 
 
 EWMA = Recursion("ewma", omega=0.0, alpha=0.06, gamma=0.0, beta=0.94)
-# The scale of the verdict's errors. On simulated prices it gives the test the power that the true
-# variance does, and no verdict hangs on an optimiser.
+# The verdict divides errors by this volatility. Its weights are fixed, so no verdict depends on an
+# optimiser, and on simulated prices the test is as powerful with it as with the true variance.
 RECENT = Recursion("recent", omega=0.0, alpha=0.1, gamma=0.0, beta=0.88, anchor=0.02)
 
 
-def moves_of(close: np.ndarray, kind: Kind) -> np.ndarray:
+def moves_of(close: np.ndarray, kind: str) -> np.ndarray:
     """Log returns of prices, or differences of quantities: (R - 1,)."""
     return np.diff(np.log(close) if kind == "price" else close)
 
 
-def fit_recursion(moves: np.ndarray, kind: Kind) -> Recursion:
+def fit_recursion(moves: np.ndarray, kind: str) -> Recursion:
     """GJR-GARCH fitted to training `moves`; EWMA for quantities, short series and failed fits."""
     if kind != "price" or np.count_nonzero(moves) < MIN_GARCH_ROWS:
         return EWMA
@@ -65,13 +62,15 @@ def fit_recursion(moves: np.ndarray, kind: Kind) -> Recursion:
 
 
 def expected_moves(
-    close: np.ndarray, training_rows: int, recursion: Recursion, kind: Kind, horizon: int
+    close: np.ndarray, training_rows: int, recursion: Recursion, kind: str, horizon: int
 ) -> np.ndarray:
     """The standard deviation of the move from each row to each step, in price units: (R, H).
 
     Row `t` depends on the training rows and on `close[: t + 1]` alone. That is why the recursion
     is run here: `arch` would start and bound it with figures from every row it is given.
     """
+    from scipy.signal import lfilter
+
     moves = moves_of(close, kind)
     squares = moves**2
     first = squares[: training_rows - 1].mean() if training_rows > 1 else 0.0

@@ -1,48 +1,51 @@
 """Conformal forecast intervals, calibrated on the errors known at each origin."""
 
-import math
 from bisect import bisect_left, insort
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
-from nextclose.scoring.settings import Kind
-from nextclose.scoring.tracks import Track
-from nextclose.scoring.volatility import expected_moves, fit_recursion, moves_of
+from nextclose.questions.expected_moves import Recursion, expected_moves
+from nextclose.scoring.lineup import Scoring
 
 # Errors expected outside the interval, in the smallest and in the largest pool of past errors.
 FEWEST_MISSES = 10
 MOST_MISSES = 50
 
 
-@dataclass(frozen=True)
-class Intervals:
-    """The bounds of a track's forecasts, from its first test origin on."""
+def forecast_intervals(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The lower and upper bound of every forecast from the first test origin on, by case.
 
-    lower: np.ndarray  # (M, R - start, H)
-    upper: np.ndarray  # (M, R - start, H)
-    volatility_model: str
-
-
-def intervals_of(track: Track, coverage: float, kind: Kind) -> Intervals:
-    """Each forecast, give or take a volatility forecast times a quantile of past scaled errors."""
-    models, _, horizon = track.forecasts.shape
-    recursion = fit_recursion(moves_of(track.close[: track.training_rows], kind), kind)
-    scale = expected_moves(track.close, track.training_rows, recursion, kind, horizon)
-    scores = np.abs(track.observed - track.forecasts) / scale
-    persistence = scores[0].copy()
-    # Weights were fitted to the targets of these origins, so errors there flatter the model.
-    scores[:, : max(track.training_rows - 1, 0)] = np.nan
-
-    forecasts = track.forecasts[:, track.start :]
-    reach = np.empty_like(forecasts)
-    for model, step in np.ndindex(models, horizon):
-        own, benchmark = scores[model, :, step], persistence[:, step]
-        reach[model, :, step] = half_widths(own, benchmark, track.start, step + 1, coverage)
-    reach *= scale[track.start :]
-    floor = np.minimum(forecasts, 0) if kind == "price" else -np.inf
-    return Intervals(np.maximum(forecasts - reach, floor), forecasts + reach, recursion.name)
+    Each is the forecast, give or take a volatility forecast times a quantile of past scaled errors.
+    """
+    question, table = scoring.question, scoring.lineup.values
+    steps, reference = question.horizon, table.columns.get_loc(question.reference)
+    errors = table.sub(scoring.lineup.cases["observed"], axis=0).abs().to_numpy()
+    reaches, index = [], []
+    for history, cases in scoring.by_series():
+        trained, start = history.training.stop, history.first_test_origin
+        recursion = Recursion(**scoring.benchmarks.calibration[history.name])
+        scale = expected_moves(history.close, trained, recursion, question.kind, steps)[..., None]
+        scores = errors[cases].reshape(len(history), steps, -1) / scale
+        benchmark = scores[..., reference].copy()
+        # Weights were fitted to the targets of these origins, so errors there flatter the model.
+        scores[: max(trained - 1, 0)] = np.nan
+        widths = np.empty_like(scores[start:])
+        for step, model in np.ndindex(widths.shape[1:]):
+            widths[:, step, model] = half_widths(
+                scores[:, step, model],
+                benchmark[:, step],
+                start,
+                step + 1,
+                scoring.settings.coverage,
+            )
+        reaches.append((widths * scale[start:]).reshape(-1, table.shape[1]))
+        index.append(np.arange(cases.start + start * steps, cases.stop))
+    forecasts, reach = table.iloc[np.concatenate(index)], np.concatenate(reaches)
+    floor = np.minimum(forecasts, 0) if question.kind == "price" else -np.inf
+    return np.maximum(forecasts - reach, floor), forecasts + reach
 
 
 def half_widths(
@@ -78,14 +81,7 @@ def half_widths(
     return np.array(widths)
 
 
-def interval_score(
-    observed: np.ndarray, lower: np.ndarray, upper: np.ndarray, coverage: float
-) -> np.ndarray:
+def interval_score(observed: Any, lower: Any, upper: Any, coverage: float) -> Any:
     """Winkler's (1972) score: the width, plus a penalty for each unit by which it missed."""
     missed_by = np.maximum(lower - observed, 0) + np.maximum(observed - upper, 0)
     return upper - lower + 2 / (1 - coverage) * missed_by
-
-
-def coverage_margin(coverage: float, dates: float) -> float:
-    """How far from `coverage` the measured share may stray by chance: three standard errors."""
-    return 3 * math.sqrt(coverage * (1 - coverage) / dates)

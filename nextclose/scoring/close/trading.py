@@ -1,12 +1,10 @@
 """Would it have paid? Hold the asset while a model forecasts a rise, and cash otherwise."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from nextclose.scoring.scores import per_model
-from nextclose.scoring.tracks import Track
+from nextclose.datasets.history import History
+from nextclose.scoring.lineup import Scoring
 
 # No model can have this name, since it has spaces.
 HOLD = "buy and hold"
@@ -17,44 +15,43 @@ COLUMNS = [
 YEAR = np.timedelta64(31_557_600, "s")
 
 
-def trade(
-    tracks: Sequence[Track], models: Sequence[str], cost_bps: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The figures of each rule on each series, and the value through time of equal stakes in all.
-
-    `models` names the last forecasters of each track.
-    """
-    names = [HOLD, *models]
-    records, dates, profits = [], [], []
-    for track in tracks:
+def trade(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The figures of each rule on each series, and the value over time of equal stakes in all."""
+    names, cost_bps = [HOLD, *scoring.models], scoring.settings.cost_bps
+    cases = scoring.one_step.cases
+    rises = scoring.one_step.values[names[1:]].gt(cases["previous_close"], axis=0).to_numpy()
+    by_series = cases.groupby("series", observed=True).indices
+    tables, profits = [], []
+    for history in scoring.histories if scoring.question.kind == "price" else []:
+        own = by_series.get(history.name, np.empty(0, int))
         # A forecast made after the close of row t is acted on in row t + 1, and stands until t + 2.
-        origins = track.origins[track.origins + 2 < len(track.close)]
-        if not len(origins):
+        own = own[cases["row"].to_numpy()[own] + 2 < len(history)]
+        if not len(own):
             continue
-        traded_at, prices = _trading_prices(track)
-        rises = track.forecasts[len(track.forecasts) - len(models) :, origins, 0]
-        held = np.vstack([np.ones(len(origins), bool), rises > track.close[origins]])
-        returns = prices[origins + 2] / prices[origins + 1] - 1
-        years = np.sum(track.dates[origins + 2] - track.dates[origins + 1]) / YEAR
-        figures, value = backtest(held, returns, cost_bps, years)
-        labels = {"series": track.series, "traded_at": traded_at, "cost_bps": cost_bps}
-        records += per_model(names, figures, **labels)
-        dates.append(track.dates[origins + 2])
-        profits.append(np.diff(value, prepend=1.0).T)
-    if not records:
+        bought = cases["row"].to_numpy()[own] + 1
+        traded_at, prices = _first_prices(history, bought)
+        held = np.vstack([np.ones(len(own), bool), rises[own].T])
+        years = np.sum(history.dates[bought + 1] - history.dates[bought]) / YEAR
+        figures, value = backtest(held, prices[bought + 1] / prices[bought] - 1, cost_bps, years)
+        labels = {"series": history.name, "model": names, "traded_at": traded_at}
+        tables.append(pd.DataFrame(labels | figures | {"cost_bps": cost_bps}))
+        profits.append(
+            pd.DataFrame(np.diff(value, prepend=1.0).T, history.dates[bought + 1], names)
+        )
+    if not tables:
         return pd.DataFrame(columns=COLUMNS), pd.DataFrame(columns=["date", *names])
-    table = pd.DataFrame(np.concatenate(profits) / len(profits), columns=names)
-    equity = 1 + table.groupby(np.concatenate(dates)).sum().cumsum()
-    return pd.DataFrame(records, columns=COLUMNS), equity.rename_axis("date").reset_index()
+    equity = 1 + pd.concat(profits).groupby(level=0).sum().cumsum() / len(profits)
+    return pd.concat(tables, ignore_index=True)[COLUMNS], equity.rename_axis("date").reset_index()
 
 
-def _trading_prices(track: Track) -> tuple[str, np.ndarray]:
-    """The first price of each row at which yesterday's forecast could have been acted on."""
+def _first_prices(history: History, rows: np.ndarray) -> tuple[str, np.ndarray]:
+    """The first price of each row at which the forecast from the row before could be acted on."""
+    opens = history.columns.get("open", np.full(len(history), np.nan))
     # Some vendors fill the open with the previous close, the very price that cannot be had.
-    real = (track.open > 0) & (track.open != np.append(np.nan, track.close[:-1]))
-    if real[track.origins + 1].mean() < 0.5:
-        return "next close", track.close
-    return "next open", np.where(track.open > 0, track.open, track.close)
+    real = (opens > 0) & (opens != np.append(np.nan, history.close[:-1]))
+    if real[rows].mean() < 0.5:
+        return "next close", history.close
+    return "next open", np.where(opens > 0, opens, history.close)
 
 
 def backtest(

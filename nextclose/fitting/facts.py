@@ -1,0 +1,24 @@
+"""What scoring is told of a model beside its forecasts."""
+
+from typing import Any, Self
+
+from pydantic import Field
+
+from nextclose.core.settings import Settings
+
+
+class ModelFacts(Settings):
+    """Forecasts made elsewhere have none of these."""
+
+    settings: dict[str, Any] = Field(default_factory=dict)  # the model's, apart from its input
+    input: dict[str, Any] = Field(default_factory=dict)  # the settings of its input
+    # By feature: the share of test rows beyond the training range, and the share with no value.
+    outside_range: dict[str, float] = Field(default_factory=dict)
+    missing_inputs: dict[str, float] = Field(default_factory=dict)
+    # What a model that explains itself used in the test: by feature, and by step, oldest first.
+    importance: dict[str, float] = Field(default_factory=dict)
+    attention: list[float] = Field(default_factory=list)
+
+    def is_twin_of(self, other: Self) -> bool:
+        """Whether the two models differ in their input and in nothing else."""
+        return self.settings == other.settings and self.input != other.input

@@ -1,0 +1,232 @@
+"""What a question is: one file in this folder, with a subclass of `BaseQuestion` called `Question`.
+
+A question says what is forecast, how a forecast is scored, and which benchmarks must be beaten.
+Splits, inputs, models, refits, the ledger, the audit and the verdict are the same for all of them.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from nextclose.core.errors import StudyError
+from nextclose.core.periods import UNUSED
+from nextclose.core.settings import parse
+from nextclose.datasets.history import History, next_values
+
+# The columns that results have beside those named after forecasters.
+OUTPUT_COLUMNS = {
+    "series", "split", "origin_date", "target_date", "horizon", "previous_close", "date", "model",
+    "feature",
+}  # fmt: skip
+
+
+class OwnPast(NamedTuple):
+    """The form in which an input gives a series' own past, and what its scaler learned of it."""
+
+    target: str
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How outcomes become a model's targets, for each of R origins and H steps.
+
+    A target is the outcome, or its logarithm, less `centre` and divided by `unit`. So a model that
+    has learned nothing forecasts the centre.
+    """
+
+    centre: np.ndarray  # (R, H)
+    unit: np.ndarray  # (R, H)
+    logarithmic: bool = False
+
+    def to_targets(self, outcomes: np.ndarray) -> np.ndarray:
+        return ((np.log(outcomes) if self.logarithmic else outcomes) - self.centre) / self.unit
+
+    def to_outcomes(self, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """The inverse, for a model's `forecasts` (..., N, H) from N `origins`."""
+        values = self.centre[origins] + forecasts * self.unit[origins]
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.logarithmic else values
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Several forecasters side by side. Both tables have a row per case, and the same index.
+
+    A case is one step from one origin of one series; `BaseQuestion.cases` lists its columns.
+    """
+
+    cases: pd.DataFrame
+    values: pd.DataFrame  # a column per forecaster: its forecasts, or its losses
+
+    def where(self, kept: pd.Series) -> Self:
+        return type(self)(self.cases[kept], self.values[kept])
+
+    def grouped(self, by: Sequence[str]) -> Any:
+        """The values, grouped by columns of the cases."""
+        return self.values.groupby([self.cases[key] for key in by], observed=True)
+
+
+@dataclass(frozen=True)
+class BaseQuestion:
+    """A subclass must set the class variables that have no value, and define `loss`."""
+
+    kind: str = "price"  # data.kind
+    horizon: int = 1
+    season: int | None = None  # in rows
+
+    outcome_name: ClassVar[str]  # results call the outcome `observed_<outcome_name>`
+    error_name: ClassVar[str]  # results give the error, and `<error_name>_ratio`
+    error_power: ClassVar[float] = 1.0  # the error is the mean loss to this power
+    reference: ClassVar[str] = "persistence"  # the benchmark whose error the others' are divided by
+    training_loss: ClassVar[str] = "squared_error"  # what models minimise, on their targets
+    # Figures in the series' own units, which are never summarised over several series.
+    figures_in_units: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
+
+    @property
+    def ratio_name(self) -> str:
+        return f"{self.error_name}_ratio"
+
+    @property
+    def headline_figures(self) -> tuple[str, ...]:
+        """The `figures` that a leaderboard shows."""
+        return (self.error_name, self.ratio_name)
+
+    # What is forecast
+
+    def values(self, history: History) -> np.ndarray:
+        """The quantity that the question is about, on each row: (R,)."""
+        return history.close
+
+    def from_path(self, last: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """The outcomes (R, H) if the `values` go on from `last` (R, 1) along `path` (R, H)."""
+        return path
+
+    def outcomes(self, history: History) -> np.ndarray:
+        """What a forecast from each row should have said: (R, H), NaN where not yet known."""
+        values = self.values(history)
+        return self.from_path(values[:, None], next_values(values, self.horizon))
+
+    def scale(self, history: History, own: OwnPast) -> Scale:
+        """By default, outcomes are standardised by their mean and spread on training rows."""
+        outcomes = self.outcomes(history)
+        known = outcomes[history.training][: -self.horizon]
+        spread = np.where(known.std(axis=0) > 0, known.std(axis=0), 1.0)
+        centre, unit = (np.broadcast_to(x, outcomes.shape) for x in (known.mean(axis=0), spread))
+        return Scale(centre, unit)
+
+    def targets(self, histories: Sequence[History], scale: Scale) -> np.ndarray:
+        """What models learn to forecast, for the rows of all series in turn."""
+        return scale.to_targets(np.concatenate([self.outcomes(history) for history in histories]))
+
+    # What must be beaten
+
+    def benchmarks(self) -> list[str]:
+        """Files in models/benchmarks."""
+        return [self.reference]
+
+    def check_model_name(self, name: str, benchmarks: Sequence[str], where: str = "") -> None:
+        """A model's name becomes that of a column, so it must not be taken already."""
+        taken = {*OUTPUT_COLUMNS, f"observed_{self.outcome_name}", *benchmarks}
+        if name in taken or name.endswith(("_lower", "_upper")):
+            raise StudyError(
+                f"{where}{name} clashes with a benchmark or an output column. Rename it."
+            )
+
+    # How a forecast is scored
+
+    def cases(self, histories: Sequence[History]) -> pd.DataFrame:
+        """A row for each step from each row of each series, in that order.
+
+        `row` is the origin's position in its series. `split` is that of the target, provided that
+        the row after the origin is in it too.
+        """
+        steps, parts = self.horizon, []
+        for code, history in enumerate(histories):
+            split = next_values(history.split, steps, UNUSED)
+            part = {
+                "series": np.full(split.shape, code, np.int32),
+                "row": np.arange(len(history), dtype=np.int32).repeat(steps),
+                "origin_date": history.dates.repeat(steps),
+                "target_date": next_values(history.dates, steps, np.datetime64("NaT")),  # type: ignore[arg-type]
+                "horizon": np.tile(np.arange(1, steps + 1, dtype=np.int32), len(history)),
+                "split": np.where(split == split[:, :1], split, UNUSED),
+                "previous_close": history.close.repeat(steps),
+                "observed": self.outcomes(history),
+            }
+            parts.append(part)
+        columns = {key: np.concatenate([part[key].ravel() for part in parts]) for key in parts[0]}
+        series = pd.Categorical.from_codes(columns["series"], [own.name for own in histories])
+        return pd.DataFrame(columns | {"series": series}, copy=False)
+
+    def loss(self, observed: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """The loss of `forecasts` (N, M) of the outcomes `observed` (N, 1). Never negative."""
+        raise NotImplementedError
+
+    def losses(self, forecasts: Lineup) -> Lineup:
+        table = forecasts.values
+        losses = self.loss(forecasts.cases[["observed"]].to_numpy(), table.to_numpy())
+        return Lineup(forecasts.cases, pd.DataFrame(losses, table.index, table.columns))
+
+    def weights(self, history: History) -> np.ndarray:
+        """The weight of each loss in the test of significance, known at its origin: (R, H)."""
+        return np.ones((len(history), self.horizon))
+
+    def calibrate(self, history: History) -> dict[str, Any]:
+        """What scoring needs to fit to a series' training rows. It is kept with the benchmarks."""
+        return {}
+
+    def ratio(self, mean_loss: Any, other_mean_loss: Any) -> Any:
+        """One forecaster's error over another's. Under 1 is better, and two perfect ones tie."""
+        tiny = np.finfo(float).tiny
+        return ((mean_loss + tiny) / (other_mean_loss + tiny)) ** self.error_power
+
+    def figures(self, forecasts: Lineup, by: Sequence[str]) -> pd.DataFrame:
+        """A row for each group of cases and each forecaster, indexed by `by` and `model`."""
+        groups = self.losses(forecasts).grouped(by)
+        means = groups.mean()
+        columns = {
+            "dates": groups.count(),
+            self.error_name: means**self.error_power,
+            self.ratio_name: self.ratio(means, means[[self.reference]].to_numpy()),
+        }
+        return pd.DataFrame({name: by_model(table) for name, table in columns.items()})
+
+    def summary(self, forecasts: Lineup) -> pd.DataFrame:
+        """Each forecaster's `figures` over all cases: those of the median series."""
+        by_series = self.figures(forecasts, ["series"])
+        medians = by_series.groupby("model", sort=False).median()
+        if len(by_series) > len(medians):
+            medians[list(self.figures_in_units)] = np.nan
+        return medians
+
+
+def by_model(table: pd.DataFrame) -> pd.Series:
+    """A table with a column per forecaster as one column, whose index gains the level `model`."""
+    return table.rename_axis(columns="model").stack()
+
+
+def load_question(param: Callable[[str], Any]) -> BaseQuestion:
+    """The study's question. `param` gives the value of a dotted key of params.yaml."""
+    name, folder = param("question"), str(Path(__file__).parent)
+    files = [file.name for file in pkgutil.iter_modules([folder])]
+
+    def defined_in(file: str) -> type[BaseQuestion] | None:
+        return getattr(importlib.import_module(f"nextclose.questions.{file}"), "Question", None)
+
+    if name not in files or (question := defined_in(name)) is None:
+        known = ", ".join(filter(defined_in, files))
+        raise StudyError(f"params.yaml: question is {name!r}. Use one of {known}.")
+    return question(param("data.kind"), parse(PositiveInt, param("horizon"), "horizon"))

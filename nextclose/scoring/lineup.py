@@ -1,0 +1,111 @@
+"""Every forecaster's table lined up with the outcomes, so that all are scored on the same cases."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nextclose.core.errors import StudyError
+from nextclose.core.periods import TEST, TRAIN, UNUSED, VALIDATION
+from nextclose.datasets.history import History
+from nextclose.fitting.benchmarking import Benchmarks
+from nextclose.fitting.facts import ModelFacts
+from nextclose.questions.contract import BaseQuestion, Lineup
+from nextclose.scoring.settings import EvaluateSettings
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A study that is lined up to be scored."""
+
+    question: BaseQuestion
+    histories: Sequence[History]
+    benchmarks: Benchmarks
+    models: Mapping[str, ModelFacts]
+    settings: EvaluateSettings
+    lineup: Lineup  # every case, scored or not
+    tested: Lineup  # the cases that are scored in the test
+
+    @cached_property
+    def one_step(self) -> Lineup:
+        return self.tested.where(self.tested.cases["horizon"] == 1)
+
+    def by_series(self) -> Iterator[tuple[History, slice]]:
+        """Each series, and where its cases are in `lineup`."""
+        start = 0
+        for history in self.histories:
+            stop = start + len(history) * self.question.horizon
+            yield history, slice(start, stop)
+            start = stop
+
+
+def line_up(
+    question: BaseQuestion,
+    histories: Sequence[History],
+    tables: Iterable[pd.DataFrame],
+    forecasters: list[str],
+) -> tuple[Lineup, dict[str, pd.DataFrame]]:
+    """All cases with each forecaster's forecasts; and for a model with seeds, those of each seed.
+
+    A case that some forecaster missed is scored for none, and so its `split` is UNUSED.
+    """
+    cases = question.cases(histories)
+    cases["weight"] = np.concatenate([question.weights(history).ravel() for history in histories])
+    origins = pd.MultiIndex.from_frame(cases.loc[cases["horizon"] == 1, ["series", "origin_date"]])
+    forecasts, seeds = {}, {}
+    for table in tables:
+        for name, own in table.groupby("forecaster", sort=False, observed=True):
+            given = own[["forecast", *(key for key in own if key.startswith("seed_"))]]
+            values = np.full((given.shape[1], len(cases)), np.nan)
+            values[:, _positions(str(name), own, origins, question.horizon)] = given.to_numpy().T
+            forecasts[name] = values[0]
+            if len(values) > 1:
+                seeds[str(name)] = pd.DataFrame(values[1:].T, columns=range(1, len(values)))
+    lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, forecasters, dtype=float))
+    cases.loc[_missed(lineup), "split"] = UNUSED
+    return lineup, seeds
+
+
+def _positions(name: str, table: pd.DataFrame, origins: pd.MultiIndex, horizon: int) -> np.ndarray:
+    """The case that each row of a forecaster's `table` is about."""
+    for unknown in sorted(set(table["series"].unique()) - set(origins.levels[0])):
+        raise StudyError(
+            f"{name} has forecasts for {unknown!r}, which is not a series of this study. "
+            "Use the names in the series column of the prices."
+        )
+    rows = origins.get_indexer(pd.MultiIndex.from_frame(table[["series", "origin_date"]]))
+    steps = table["horizon"].to_numpy()
+    positions = np.maximum(rows, 0) * horizon + steps.clip(1, horizon) - 1
+    faults = {
+        "starts from a date that the series does not have": rows < 0,
+        f"has a horizon outside 1 to {horizon}": (steps < 1) | (steps > horizon),
+        "is not a finite number": ~np.isfinite(table["forecast"].to_numpy()),
+        "is given twice": np.bincount(positions)[positions] > 1,
+    }
+    for fault, found in faults.items():
+        if found.any():
+            row = table.iloc[found.argmax()]
+            raise StudyError(
+                f"{name}: the forecast of {row['series']!r} from {row['origin_date']:%Y-%m-%d} "
+                f"{fault}. Correct the model or its table of forecasts."
+            )
+    return positions
+
+
+def _missed(lineup: Lineup) -> np.ndarray:
+    """The cases for which some forecaster has no forecast.
+
+    One that has none at all for a series' training or validation dates just sits them out.
+    """
+    series, split = lineup.cases["series"].cat.codes.to_numpy(), lineup.cases["split"].to_numpy()
+    missed = np.zeros(len(split), bool)
+    for _, forecasts in lineup.values.items():
+        absent = forecasts.isna().to_numpy()
+        missed |= absent & (split == TEST)
+        for code in (TRAIN, VALIDATION):
+            inside = split == code
+            takes_part = np.bincount(series, inside & ~absent) > 0
+            missed |= absent & inside & takes_part[series]
+    return missed
