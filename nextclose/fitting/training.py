@@ -10,6 +10,7 @@ import numpy as np
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_arrays, read_json, write_arrays, write_json
+from nextclose.core.forecasters import check_fit
 from nextclose.core.parallel.code import library_versions
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
@@ -106,6 +107,7 @@ def fit_once(settings: ModelSettings, rows: Rows, seed: int) -> Fit:
         rows.windows(lookback, rows.origins(lookback, s)) for s in (TRAIN, VALIDATION)
     )
     fit: Fit = model_code(settings.kind).fit(settings, train, validation or None, seed)
+    check_fit(fit, settings.kind)
     return fit
 
 
