@@ -22,7 +22,7 @@ stages:
   fetch:
     desc: Snapshot the exact input bytes, verify their checksum and record where they came from.
     cmd: python -m stages.fetch
-    params: [data, clean.date_column, clean.date_order, clean.sheet]
+    params: [data, clean.date_column, clean.date_order, clean.date_origin, clean.time_zone, clean.sheet]
     deps:
       - data/input
       - stages/fetch.py

@@ -23,8 +23,11 @@ clean:                    # how the data is read; null: found from the file
   price_column: null      # for a file with a column per ticker, a list: [AAPL, MSFT]
   series_column: null     # the tickers, in a file that holds several
   date_order: null        # day_first, month_first or year_first
+  date_origin: null       # day 0, if dates are counts of days, e.g. "1970-01-01"
+  time_zone: null         # of the exchange, if times are in UTC, e.g. Asia/Tokyo
   decimal: null           # point (1,234.5) or comma (1.234,5)
   sheet: null             # of a workbook
+  rename_series: {}       # tickers to correct, e.g. {"APPL": "AAPL"}
   start: null             # keep only this range of dates
   end: null
   duplicates: stop        # one date with two prices: stop, or keep the first or last

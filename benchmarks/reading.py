@@ -2,6 +2,7 @@
 
 python -m benchmarks.reading speed            # generated files of 100,000 and 1,000,000 rows
 python -m benchmarks.reading exports FOLDER   # real exports against FOLDER/expected.csv
+python -m benchmarks.reading exports FOLDER --answer   # the same, answering questions of layout
 """
 
 import argparse
@@ -21,7 +22,8 @@ import psutil
 
 from nextclose.core.errors import StudyError
 from nextclose.core.tables import write_csv
-from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.cleaning.prices import Cleaned, read_prices
+from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
 DATES_A_SERIES = 5_000
@@ -99,10 +101,25 @@ def speed(rows: int) -> bool:
     return met
 
 
-def faults(path: Path, expected: dict[str, str]) -> list[str]:
-    """How reading `path` with no settings departs from its row of expected.csv."""
+def read_answering(path: Path, column: str) -> Cleaned:
+    """Read `column` as the file holds it, taking the first offer for any other open question."""
+    answers: dict = {"duplicates": "last"}
+    while True:
+        try:
+            return read_prices(path, CleanSettings(**answers), kind="quantity")
+        except Choice as choice:
+            if choice.key in answers:
+                raise
+            answers[choice.key] = column if column in choice.values else choice.values[0]
+            print(f"{path.name}: answered {choice.key}: {answers[choice.key]}")
+
+
+def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
+    """How reading `path` departs from its row of expected.csv."""
+    # Among many series, the expected one is written as `PRC [AAPL]`, or is the column's name.
+    column, _, ticker = expected["price_column"].rstrip("]").partition(" [")
     settings = CleanSettings()
-    if jump := expected["must_ask_about"]:
+    if jump := expected.get("must_ask_about"):
         try:
             read_prices(path)
         except OpenQuestion as question:
@@ -111,13 +128,17 @@ def faults(path: Path, expected: dict[str, str]) -> list[str]:
         else:
             return [f"did not ask about {jump}"]
         settings = CleanSettings(real_moves=[jump])
-    cleaned = read_prices(path, settings)
-    close, record = cleaned.prices["close"], cleaned.record
+    cleaned = read_answering(path, column) if answer else read_prices(path, settings)
+    prices, found = cleaned.prices, cleaned.record["files"][0]["price_column"]
+    if cleaned.record["series"] > 1:
+        prices = prices[prices["series"] == (ticker or column)]
+        found = f"{found} [{ticker}]" if ticker else column
+    close, dates = prices["close"], prices["date"].astype(str)
     texts = {
-        "price_column": record["files"][0]["price_column"],
-        "rows": str(record["rows"]),
-        "first_date": record["first"],
-        "last_date": record["last"],
+        "price_column": found,
+        "rows": str(len(prices)),
+        "first_date": dates.iloc[0],
+        "last_date": dates.iloc[-1],
     }
     numbers = {
         "first_price": close.iloc[0],
@@ -131,13 +152,13 @@ def faults(path: Path, expected: dict[str, str]) -> list[str]:
     return [f"{key} is {found}, not {expected[key]}" for key, found in wrong.items()]
 
 
-def exports(folder: Path) -> bool:
+def exports(folder: Path, answer: bool) -> bool:
     with (folder / "expected.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     right = 0
     for expected in rows:
         try:
-            found = faults(folder / expected["file"], expected)
+            found = faults(folder / expected["file"], expected, answer)
         except StudyError as error:
             found = [str(error)]
         right += not found
@@ -152,7 +173,10 @@ if __name__ == "__main__":
     )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("speed").add_argument("--rows", type=int, default=1_000_000)
-    commands.add_parser("exports").add_argument("folder", type=Path)
+    real = commands.add_parser("exports")
+    real.add_argument("folder", type=Path)
+    real.add_argument("--answer", action="store_true")
     arguments = parser.parse_args()
-    passed = speed(arguments.rows) if arguments.command == "speed" else exports(arguments.folder)
-    sys.exit(0 if passed else 1)
+    if arguments.command == "speed":
+        sys.exit(not speed(arguments.rows))
+    sys.exit(not exports(arguments.folder, arguments.answer))

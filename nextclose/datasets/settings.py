@@ -1,6 +1,7 @@
 """The `data` and `clean` blocks of params.yaml."""
 
 import datetime
+import zoneinfo
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -53,13 +54,25 @@ def _dated(text: str) -> str:
 Jump = Annotated[str, AfterValidator(_dated)]
 
 
+def _time_zone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise ValueError("Name a time zone, such as UTC or America/New_York")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+
+
 class CleanSettings(Settings):
     date_column: str | None = None
     price_column: str | Annotated[list[str], Field(min_length=1)] | None = None
     series_column: str | None = None
     date_order: DateOrder | None = None
+    date_origin: IsoDate | None = None
+    time_zone: TimeZone | None = None
     decimal: Decimal | None = None
     sheet: str | None = None
+    rename_series: dict[str, str] = Field(default_factory=dict)
     start: IsoDate | None = None
     end: IsoDate | None = None
     duplicates: Literal["stop", "first", "last"] = "stop"

@@ -26,7 +26,16 @@ from nextclose.project.preview import NO_PROVENANCE, preview_data
 from nextclose.project.request import Request
 
 # The `clean` params that describe a file's layout, and those that describe one series' history.
-LAYOUT = ("date_column", "price_column", "series_column", "date_order", "decimal", "sheet")
+LAYOUT = (
+    "date_column",
+    "price_column",
+    "series_column",
+    "date_order",
+    "date_origin",
+    "time_zone",
+    "decimal",
+    "sheet",
+)
 HISTORY = tuple(key for key in CleanSettings.model_fields if key not in LAYOUT)
 DRAFT = ".nextclose/params.yaml"
 

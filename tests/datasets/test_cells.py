@@ -9,11 +9,12 @@ import pytest
 from nextclose.core.errors import StudyError
 from nextclose.datasets.formats.dates import parse_dates
 from nextclose.datasets.formats.numbers import parse_numbers, spell
-from nextclose.datasets.settings import OpenQuestion
+from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
 
-def dates(texts, order=None):
-    return parse_dates(pa.array(list(texts)), "f.csv", order).days.astype(str).tolist()
+def dates(texts, order=None, **params):
+    settings = CleanSettings(date_order=order, **params)
+    return parse_dates(pa.array(list(texts)), "f.csv", settings).days.astype(str).tolist()
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_one_date_settles_the_order_for_all():
 
 def test_asks_when_no_date_settles_it():
     texts = [f"03/{day:02}/2024" for day in range(1, 13)]
-    with pytest.raises(OpenQuestion, match=r"'03/01/2024'.*clean\.date_order"):
+    with pytest.raises(OpenQuestion, match=r"(?s)'03/01/2024'.*clean\.date_order"):
         dates(texts)
     assert dates(texts, "day_first")[0] == "2024-01-03"
     assert dates(texts, "month_first")[0] == "2024-03-01"
@@ -130,7 +131,7 @@ def test_the_decimal_mark_is_decided_for_the_whole_file(read):
     text = "date;close;volume\n2024-01-02;1.234;{}\n2024-01-03;1.240;7\n"
     assert read(text.format("1.000.000")).prices["close"][0] == 1234
     assert read(text.format("0.5")).prices["close"][0] == 1.234
-    with pytest.raises(OpenQuestion, match=r"'1\.234' may be.*clean\.decimal"):
+    with pytest.raises(OpenQuestion, match=r"(?s)'1\.234' may be.*clean\.decimal"):
         read(text.format("5"))
     assert read(text.format("5"), decimal="comma").prices["close"][0] == 1234
 
@@ -148,8 +149,7 @@ def test_months_in_digits_need_no_heading(read):
     assert prices["date"].astype(str).tolist() == ["2023-12-01", "2024-01-01"]
 
 
-@pytest.mark.parametrize(("spelling", "step"), [("%y%m%d", "B"), ("%G-%V", "W")])
-def test_dates_that_mostly_fail_are_refused_and_never_dropped(read, spelling, step):
-    days = pd.date_range("2020-01-02", periods=100, freq=step).strftime(spelling)
+def test_dates_that_mostly_fail_are_refused_and_never_dropped(read):
+    days = pd.date_range("2020-01-02", periods=100, freq="W").strftime("%G-%V")
     with pytest.raises(StudyError, match="Write all dates in one way"):
         read("date,close\n" + "".join(f"{day},10.5\n" for day in days), unreadable="drop")

@@ -95,7 +95,8 @@ UNREADABLE = {
     "if garbled": "Date;Cours\n10 févr. 2024;100,25\n11 févr. 2024;101,25\n".encode("mac_roman"),
     "save the file as UTF-8": PLAIN.encode("utf-16-le"),
     "HTML page": "<!DOCTYPE html><html>2024-01-12,5</html>",
-    "starts with": '{"chart": [["2024-01-12", 5]]}',
+    "starts with": '{"error": "no such symbol"}',
+    "not valid JSON": '{"chart": [["2024-01-12", 5],',
     "3 cells under 2": "date,close\n2024-01-12,1210,5\n2024-01-15,1215,25\n",
     "line 3 has 3 cells": PLAIN.replace("1215.25", "1,215.25"),
     "breaks off in line 4": "date,close,volume\n2024-01-12,120,5\n2024-01-15,121,5\n2024-01-16,12",
@@ -143,6 +144,7 @@ def test_a_sheet_can_be_named(read):
         ("日期,开盘价,收盘价", "gbk"),
         ("日期,開盤價,收盤價", "cp950"),
         ("日付,始値,終値", "utf-8"),
+        ("日付,始値,終値", "shift_jis"),
         ("날짜,시가,종가", "utf-8"),
         ("Tarih,Açılış,Kapanış", "utf-8"),
         ("Ngày,Mở,Lần cuối", "utf-8"),
@@ -174,5 +176,7 @@ def test_refuses_past_the_limit_once_unpacked(read, monkeypatch, limit, value, p
 
 def test_a_misspelt_sheet_is_not_replaced_by_another(read):
     book = workbook(Shares=[["Date", "Close"], *TYPED], Gold=[["Date", "Ounce"], *TYPED])
-    with pytest.raises(StudyError, match=r"'Shares', 'Gold'.*clean\.sheet"):
+    with pytest.raises(StudyError, match=r'(?s)clean\.sheet.*"Shares".*"Gold"'):
         read(book, sheet="Glod")
+    with pytest.raises(StudyError, match="no table on a sheet called 'Glod'"):
+        read(workbook(Shares=[["Date", "Close"], *TYPED]), sheet="Glod")

@@ -134,13 +134,13 @@ def test_a_covariate_keeps_its_numeric_columns_and_their_gaps(save):
 
 @pytest.mark.parametrize(
     ("ours", "columns"),
-    [(["AAA", "CCC"], ["series", "date", "pe"]), (["CCC"], ["date", "BBB pe", "aaa pe"])],
+    [(["AAA", "CCC"], ["series", "date", "pe", "BBB pe"]), (["CCC"], ["date", "BBB pe", "aaa pe"])],
 )
 def test_a_covariates_tickers_join_by_series_only_if_they_are_ours(save, ours, columns):
     path = save("ticker,date,pe\naaa,2024-01-02,5\nBBB,2024-01-02,6\n")
     table, _ = read_covariate(path, CleanSettings(), ours)
     assert list(table) == columns
-    assert "series" not in table or table["series"].tolist() == ["AAA", "BBB"]
+    assert "series" not in table or table["series"].tolist() == ours
 
 
 def test_a_covariate_with_two_values_on_a_date_asks(save):

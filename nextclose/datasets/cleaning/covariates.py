@@ -11,9 +11,12 @@ from nextclose.datasets.cleaning import rules
 from nextclose.datasets.cleaning.findings import Findings, iso
 from nextclose.datasets.cleaning.layouts import SECONDS
 from nextclose.datasets.cleaning.rows import DatedRows, read_rows
-from nextclose.datasets.settings import CleanSettings, OpenQuestion
+from nextclose.datasets.formats.choices import Choice
+from nextclose.datasets.formats.unpacking import check_size
+from nextclose.datasets.settings import CleanSettings
 
-SHARED = ("date_order", "decimal", "sheet")
+# These settings are about the price file. A covariate file uses one only where it is ambiguous.
+SHARED = ("date_order", "date_origin", "time_zone", "decimal", "sheet")
 
 
 def read_covariate(
@@ -21,21 +24,12 @@ def read_covariate(
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table ([series,] date, then numbers; one row a date), and the record of reading it.
 
-    The table has a series column if the file's tickers include one of the study's `series`.
+    The rows of the study's `series` keep their series column.
     Other tickers describe the market at large, and each gets columns of its own.
     """
-    # The settings that name columns are about the price file.
-    settings = settings.model_copy(
-        update=dict.fromkeys(["date_column", "price_column", "series_column"])
-    )
-    # The date order, decimal mark and sheet may also be meant only for the price file, so they
-    # are used only if this file is ambiguous without them.
-    try:
-        findings = Findings()
-        rows = read_rows(path, settings.model_copy(update=dict.fromkeys(SHARED)), findings)
-    except OpenQuestion:
-        findings = Findings()
-        rows = read_rows(path, settings, findings)
+    rows, findings = _read_rows(path, settings)
+    for column in rows.columns:
+        rows.refuse_if_mostly_text(column, settings)
     cells = [rows.describe(column, row) for column in rows.columns for row in column.unreadable]
     rules.settle_unreadable(rows.undated + cells, settings, findings)
     table = _table(rows)
@@ -46,7 +40,7 @@ def read_covariate(
         table[names] = table[names].mask(infinite)
     table = rules.one_row_a_date(rules.in_order(table), names, settings, findings)
     findings.raise_questions(path.name)
-    table = _for_series(table.drop(columns=SECONDS), series)
+    table = _for_series(table.drop(columns=SECONDS), series, path.name)
     first, last = iso([table["date"].min(), table["date"].max()])
     record = {
         "file": path.name,
@@ -58,6 +52,18 @@ def read_covariate(
         "decisions": findings.decisions,
     }
     return table.reset_index(drop=True), record
+
+
+def _read_rows(path: Path, settings: CleanSettings) -> tuple[DatedRows, Findings]:
+    unset = {"date_column", "price_column", "series_column", *SHARED}
+    while True:
+        findings, own = Findings(), settings.model_copy(update=dict.fromkeys(unset))
+        try:
+            return read_rows(path, own, findings), findings
+        except Choice as choice:
+            if choice.key not in unset or getattr(settings, choice.key) is None:
+                raise
+            unset.remove(choice.key)
 
 
 def _table(rows: DatedRows) -> pd.DataFrame:
@@ -75,15 +81,22 @@ def _table(rows: DatedRows) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).astype({"series": "category"})
 
 
-def _for_series(table: pd.DataFrame, series: Collection[str]) -> pd.DataFrame:
+def _for_series(table: pd.DataFrame, series: Collection[str], file: str) -> pd.DataFrame:
     ours = {name.casefold(): name for name in series}
-    tickers = {ticker: ours.get(ticker.casefold()) for ticker in table["series"].cat.categories}
-    if any(tickers.values()):
-        names = {ticker: name or ticker for ticker, name in tickers.items()}
-        table = table.assign(series=table["series"].map(names).astype("str"))
-        return table.drop_duplicates(["series", "date"]).sort_values(["series", "date"])
-    if len(tickers) == 1:
+    tickers = table["series"].cat.categories
+    matched = {ticker: ours[ticker.casefold()] for ticker in tickers if ticker.casefold() in ours}
+    if len(tickers) == 1 and not matched:
         return table.drop(columns="series")
-    wide = table.pivot(index="date", columns="series")
-    wide.columns = [f"{ticker} {name}" for name, ticker in wide.columns]
-    return wide.reset_index()
+    keys, is_ours = ["series", "date"], table["series"].isin(list(matched))
+    own = (
+        table[is_ours].astype({"series": "str"}).replace({"series": matched}).drop_duplicates(keys)
+    )
+    if is_ours.all():
+        return own.sort_values(keys)
+    market = table[~is_ours].pivot(index="date", columns="series")
+    market.columns = [f"{ticker} {name}" for name, ticker in market.columns]
+    if not matched:
+        return market.reset_index()
+    check_size(f"{file}, with a column for each other ticker,", size=8 * len(ours) * market.size)
+    repeated = pd.DataFrame({"series": list(series)}).merge(market.reset_index(), how="cross")
+    return own.merge(repeated, on=keys, how="outer").sort_values(keys)

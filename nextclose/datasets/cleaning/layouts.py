@@ -1,6 +1,5 @@
 """From a file's columns to series of prices: one series, a long file or a wide one."""
 
-import json
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,17 +7,20 @@ import pandas as pd
 
 from nextclose.datasets.cleaning.findings import Findings, counted
 from nextclose.datasets.cleaning.rows import Column, DatedRows
+from nextclose.datasets.cleaning.unnamed_bars import name_bars
+from nextclose.datasets.formats.choices import MOST_ANSWERS, Choice
 from nextclose.datasets.formats.date_column import named_column
 from nextclose.datasets.formats.names import (
     BAR_ROLES,
     PRICE_ROLES,
     field_and_ticker,
+    fold,
     is_bare_ticker,
     role,
     shown,
     with_role,
 )
-from nextclose.datasets.settings import CleanSettings, OpenQuestion
+from nextclose.datasets.settings import CleanSettings
 
 # Working columns, dropped after cleaning. The line break keeps them apart from any real heading.
 SECONDS, ADJUSTED, DAMAGED = "\nseconds", "\nadjusted", "\ndamaged"
@@ -42,30 +44,25 @@ def find_parts(rows: DatedRows, settings: CleanSettings, findings: Findings) -> 
         groups = {name: [by_name[name]] for name in chosen}
         wanted = None
     else:
-        groups = _by_ticker(rows, wanted)
+        groups = _by_ticker(rows, wanted, findings)
     wide = len(groups) > 1
     if wide and rows.series is not None and len(rows.series.categories) > 1:
-        raise _which_column(rows.file, [column.name for column in rows.columns])
+        raise _which_column(rows.file, rows.columns)
     return [
         _part(rows, ticker, columns, wanted, wide, settings, findings)
         for ticker, columns in groups.items()
     ]
 
 
-def _by_ticker(rows: DatedRows, wanted: str | None) -> dict[str, list[Column]]:
+def _by_ticker(rows: DatedRows, wanted: str | None, findings: Findings) -> dict[str, list[Column]]:
     """The columns of each ticker that the header names; under "" if it names none."""
-    columns, names = rows.columns, [column.name for column in rows.columns]
+    columns = rows.columns
     if not any(column.ticker for column in columns):
-        if set("ohlc") <= {name.lower() for name in names}:
-            columns = [replace(c, heading=INITIALS.get(c.name.lower(), c.name)) for c in columns]
-        elif not wanted and not _names_a_price(names):
-            pairs = [(column, field_and_ticker(column.name)) for column in columns]
-            split = [replace(c, heading=pair[0], ticker=pair[1]) for c, pair in pairs if pair]
-            known = sum(role(name) is not None for name in names)
-            if any(role(column.heading) in PRICE_ROLES for column in split):
-                columns = split + [column for column, pair in pairs if not pair]
-            elif len(names) > max(1, 2 * known) and all(map(is_bare_ticker, names)):
-                columns = [replace(c, heading="close", ticker=c.name) for c in columns]
+        columns = (
+            _from_initials(columns)
+            or _from_values(rows, wanted, findings)
+            or (columns if wanted else _from_tickers(rows))
+        )
     shared = [column for column in columns if not column.ticker]
     groups: dict[str, list[Column]] = {}
     for column in columns:
@@ -74,10 +71,44 @@ def _by_ticker(rows: DatedRows, wanted: str | None) -> dict[str, list[Column]]:
     return {ticker: own + shared for ticker, own in groups.items()} or {"": shared}
 
 
-def _names_a_price(names: list[str]) -> bool:
-    """Whether a column is headed as a price. Among many tickers, SON or NAV is a ticker too."""
-    lone = 4 * sum(role(name) is not None for name in names) < len(names)
-    return bool(with_role(names, *PRICE_ROLES)) and not (lone and all(map(is_bare_ticker, names)))
+def _from_initials(columns: list[Column]) -> list[Column] | None:
+    if not set("ohlc") <= {column.name.lower() for column in columns}:
+        return None
+    return [replace(c, heading=INITIALS.get(c.name.lower(), c.name)) for c in columns]
+
+
+def _from_values(rows: DatedRows, wanted: str | None, findings: Findings) -> list[Column] | None:
+    """Bars whose headings are missing or unknown, unless the user chose another column as price."""
+    names = [column.name for column in rows.columns]
+    if with_role(names, *PRICE_ROLES) or any(map(field_and_ticker, names)):
+        return None
+    columns = name_bars(rows) or []
+    closes = [fold(column.name) for column in columns if column.heading == "close"]
+    if not closes or (wanted and fold(wanted) not in closes):
+        return None
+    found = [f"{c.name!r} as the {c.heading}" for c in columns if role(c.heading)]
+    findings.note("bars", f"Going by their values, read {', '.join(found)}.", len(found))
+    return columns
+
+
+def _from_tickers(rows: DatedRows) -> list[Column]:
+    """Columns headed `SPY.Close`, or by a ticker alone, with that ticker set."""
+    columns, names = rows.columns, [column.name for column in rows.columns]
+    known = sum(role(name) is not None for name in names)
+    all_tickers = len(names) > 1 and all(map(is_bare_ticker, names))
+    if with_role(names, *PRICE_ROLES) and not (all_tickers and 4 * known < len(names)):
+        # SON and NAV are both tickers and words for a price.
+        is_bar = len(with_role(names, "open", "high", "low")) == 3
+        if all_tickers and known < len(names) and rows.series is None and not is_bar:
+            raise _which_column(rows.file, columns)
+        return columns
+    pairs = [(column, field_and_ticker(column.name)) for column in columns]
+    split = [replace(c, heading=pair[0], ticker=pair[1]) for c, pair in pairs if pair]
+    if any(role(column.heading) in PRICE_ROLES for column in split):
+        return split + [column for column, pair in pairs if not pair]
+    if all_tickers and 2 * known < len(names):
+        return [replace(column, heading="close", ticker=column.name) for column in columns]
+    return columns
 
 
 def _is_blank(column: Column) -> bool:
@@ -91,12 +122,23 @@ def _is_flag(column: Column) -> bool:
     return bool((np.isin(column.values, (0, 1)) | np.isnan(column.values)).all())
 
 
-def _which_column(file: str, names: list[str]) -> OpenQuestion:
-    return OpenQuestion(
-        f"{file}: which column holds the prices? It has {shown(names)}. In params.yaml, set "
-        f"clean.price_column to one, such as {json.dumps(names[0], ensure_ascii=False)}, or to "
-        "a list if each is a series of its own."
-    )
+def _which_column(file: str, columns: list[Column]) -> Choice:
+    """Offer each column that may be the price, with its values, and all of them as a list."""
+    names = [column.name for column in columns]
+    all_tickers = all(map(is_bare_ticker, names))
+    offered = [c for c in columns if all_tickers or role(c.heading) not in BAR_ROLES] or columns
+    answers: list[tuple[object, str]] = [(column.name, _some_values(column)) for column in offered]
+    if 1 < len(offered) < MOST_ANSWERS:
+        each = [column.name for column in offered], "a series for each"
+        answers.insert(0 if all_tickers else len(answers), each)
+    problem = f"{file}: which column holds the prices? It has {shown(names)}."
+    return Choice(problem, "price_column", answers)
+
+
+def _some_values(column: Column) -> str:
+    values = column.values[np.isfinite(column.values)]
+    first = ", ".join(f"{value:.7g}" for value in values[:3]) or "empty"
+    return f"{first} ... {values[-1]:.7g}" if len(values) > 3 else first
 
 
 def _price_column(columns: list[Column], wanted: str | None, file: str) -> Column:
@@ -107,14 +149,16 @@ def _price_column(columns: list[Column], wanted: str | None, file: str) -> Colum
     for kind in PRICE_ROLES:
         if found := [column for column in filled if role(column.heading) == kind]:
             if any(not np.array_equal(c.values, found[0].values, equal_nan=True) for c in found):
-                raise _which_column(file, [column.name for column in found])
+                raise _which_column(file, found)
             return found[0]
     # A ticker that the vendor could not find has only blanks, and is left out as empty.
     if columns[0].ticker and (blank := _best(columns, *PRICE_ROLES)):
         return blank
-    values = [column for column in columns if role(column.heading) != "volume"]
+    # A file's lone column headed "vol" is the series itself, perhaps a volatility.
+    lone = len(columns) == 1 and not columns[0].ticker
+    values = [column for column in columns if lone or role(column.heading) != "volume"]
     if len(values) != 1:
-        raise _which_column(file, names)
+        raise _which_column(file, columns)
     return values[0]
 
 
@@ -134,6 +178,7 @@ def _part(
     findings: Findings,
 ) -> Part:
     price = _price_column(columns, wanted, rows.file)
+    rows.refuse_if_mostly_text(price, settings)
     others = [column for column in columns if column is not price and not _is_blank(column)]
     adjusted = role(price.heading) == "adjusted close"
     bars, used = _bars(price, others, adjusted)

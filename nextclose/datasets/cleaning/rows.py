@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,10 @@ import pyarrow as pa
 
 from nextclose.core.errors import StudyError
 from nextclose.datasets.cleaning.findings import Findings, counted, iso
-from nextclose.datasets.formats.date_column import find_dates, named_column
+from nextclose.datasets.cleaning.tickers import correct_tickers, take_series
+from nextclose.datasets.formats.date_column import find_dates
 from nextclose.datasets.formats.dates import parse_times
-from nextclose.datasets.formats.names import PRICE_ROLES, role, with_role
+from nextclose.datasets.formats.names import PRICE_ROLES, fold, role
 from nextclose.datasets.formats.numbers import (
     SPACES,
     all_match,
@@ -22,6 +22,7 @@ from nextclose.datasets.formats.numbers import (
     holds_numbers,
     is_number,
     parse_numbers,
+    sample,
 )
 from nextclose.datasets.formats.raw_table import RawTable, read_raw_table
 from nextclose.datasets.settings import CleanSettings
@@ -48,7 +49,7 @@ class DatedRows:
     lines: np.ndarray
     series: pd.Categorical | None
     columns: list[Column]
-    undated: list[str]  # rows with numbers and no readable date, described
+    undated: list[str]  # descriptions of the rows left out for an unreadable date or a lost cell
     how: dict[str, str]  # how the file was read, for the record
 
     def describe(self, column: Column, row: int) -> str:
@@ -58,13 +59,34 @@ class DatedRows:
             f"{column.unreadable.get(row, str(column.values[row]))[:40]!r} under {heading!r}"
         )
 
+    def refuse_if_mostly_text(self, column: Column, settings: CleanSettings) -> None:
+        """Dropping the unreadable rows is no remedy when they are most of the column."""
+        readable = np.count_nonzero(~np.isnan(column.values))
+        agreed = settings.unreadable == "drop" and readable
+        if len(column.unreadable) > max(readable, 2) and not agreed:
+            row, text = next(iter(column.unreadable.items()))
+            raise StudyError(
+                f"{self.describe(column, row)} is not a number, nor are "
+                f"{len(column.unreadable) - 1:,} more. {_how_to_write(text)}"
+            )
+
+
+def _how_to_write(text: str) -> str:
+    if re.fullmatch(r"\d+[-'’ ]\d[\d/ ]*\+?", text.strip()):
+        return (
+            "Prices in fractions, such as 100-04 for 100 and 4/32, are not read. "
+            "Export them as decimals, such as 100.125."
+        )
+    return "Export the values as plain numbers, such as 1234.5."
+
 
 def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedRows:
     table = read_raw_table(path, settings.sheet)
     names = table.names
-    at, dates = find_dates(table, settings.date_column, settings.date_order)
+    at, dates = find_dates(table, settings)
     dated = ~np.isnat(dates.days)
-    keep = np.flatnonzero(dated)
+    shifted = [row for row in sorted(table.shifted) if dated[row]]
+    keep = np.setdiff1d(np.flatnonzero(dated), shifted, assume_unique=True)
     steps = np.diff(dates.days[keep].view(np.int64))
     if (steps < 0).sum() > (steps > 0).sum():
         keep = keep[::-1]
@@ -75,12 +97,16 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
         if name != names[at]
     }
     seconds = dates.seconds[keep]
-    for name in with_role(list(cells), "time")[:1]:
-        if len(cells) > 1 and all_match(r" ?(\d\d?:\d\d.*|\d{1,6})", cells[name]):
-            seconds = seconds + parse_times(cells.pop(name))
-    series = _take_series(cells, dates.days[keep], settings.series_column, table.file)
-
     wanted = np.atleast_1d(settings.price_column or []).tolist()
+    # A column that the user named as the price is never taken for times, tickers or an index.
+    wanted = [name for name in cells if fold(name) in map(fold, wanted)]
+    if name := _time_column(cells, [*wanted, settings.series_column]):
+        seconds = seconds + parse_times(cells.pop(name))
+    days, lines = dates.days[keep], table.lines[keep]
+    series = take_series(cells, days, wanted, settings.series_column, table.file)
+    if series is not None:
+        series = correct_tickers(series, days, lines, table.file, settings, findings)
+
     numeric = {
         name: column
         for name, column in cells.items()
@@ -91,13 +117,21 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
     for name, column in numeric.items():
         values, bad = parse_numbers(column, decimal)
         heading = table.headings[position[name]]
-        if len(numeric) > 1 and _is_row_index(heading, values, position[name] < at):
+        if (
+            len(numeric) > 1
+            and name not in wanted
+            and _is_row_index(heading, values, position[name] < at)
+        ):
             continue
         rows = np.flatnonzero(bad)
         texts = dict(zip(rows.tolist(), column.take(rows).to_pylist(), strict=True))
         columns.append(Column(name, heading, table.tickers[position[name]], values, texts))
     if not columns:
-        raise StudyError(f"{table.file} has dates but no column of numbers. Export it again.")
+        text = next((text for column in cells.values() for text in sample(column)), "")
+        found = f", only text such as {text[:40]!r}" if text else ""
+        raise StudyError(
+            f"{table.file} has dates but no column of numbers{found}. {_how_to_write(text)}"
+        )
 
     undated = _undated_rows(table, at, dated, [position[c.name] for c in columns], findings)
     if len(undated) > max(10, len(keep) / 4):
@@ -106,10 +140,29 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
             f"{undated[0]}, nor are {len(undated) - 1:,} more. "
             "Write all dates in one way, such as 2024-01-31."
         )
+    undated += [
+        f"{table.file} line {table.lines[row]} ({dates.days[row]}): only {table.shifted[row]} "
+        "cells, so some may be under the wrong heading"
+        for row in shifted
+    ]
     how = {"date_column": names[at], "date_format": dates.spelling, "decimal": decimal}
-    return DatedRows(
-        table.file, dates.days[keep], seconds, table.lines[keep], series, columns, undated, how
-    )
+    return DatedRows(table.file, days, seconds, lines, series, columns, undated, how)
+
+
+def _time_column(cells: dict[str, pa.Array], taken: list[str | None]) -> str | None:
+    """The column with the time of day. Digits without a colon need a heading that says so."""
+    for name, column in cells.items():
+        pattern = r" ?(\d\d?:\d\d.*|\d{1,6})" if role(name) == "time" else r" ?\d\d?:\d\d(:\d\d)?"
+        headed = role(name) == "time" or re.fullmatch(r"column \d+", name)
+        if (
+            headed
+            and len(cells) > 1
+            and name not in taken
+            and sample(column)
+            and all_match(pattern, column)
+        ):
+            return name
+    return None
 
 
 def _is_price_column(name: str, cells: pa.Array) -> bool:
@@ -124,51 +177,6 @@ def _is_row_index(heading: str, values: np.ndarray, before_date: bool) -> bool:
     return before_date or bool(values.min() <= 1 and (np.abs(np.diff(values)) == 1).all())
 
 
-def _take_series(
-    cells: dict[str, pa.Array], days: np.ndarray, setting: str | None, file: str
-) -> pd.Categorical | None:
-    """Each row's series, if a column names it. Label columns are removed from `cells`."""
-    if setting:
-        return _labels(cells.pop(named_column(list(cells), setting, "series_column", file)))
-    found = None
-    for name in with_role(list(cells), "ticker", "label"):
-        # A column of prices may be headed by a ticker that happens to be such a word: COIN.
-        numeric = holds_numbers(cells[name])
-        if numeric and (len(cells) == 1 or not all_match("[^.,]*", cells[name])):
-            continue
-        labels = _labels(cells[name])
-        count = len(labels.categories)
-        if numeric and 2 * count > max(len(days), 2) and len(pd.unique(days)) == len(days):
-            continue
-        del cells[name]
-        # A label such as a company name marks series only if it tells rows of one date apart.
-        if found is None and (role(name) == "ticker" or _splits_dates(labels, days)):
-            found = labels
-    return found
-
-
-def _splits_dates(labels: pd.Categorical, days: np.ndarray) -> bool:
-    count, numbers = len(labels.categories), days.astype(np.int64)
-    return count > 1 and len(pd.unique(numbers * count + labels.codes)) > len(pd.unique(numbers))
-
-
-def _labels(cells: pa.Array) -> pd.Categorical:
-    """Names that differ only in case or spacing are one. A blank repeats the name above it."""
-    distinct = as_text(cells).dictionary_encode()
-    texts = [_unquoted(t) for t in distinct.dictionary.to_pylist()]
-    spellings = {text.casefold(): text for text in sorted(texts, reverse=True)}
-    names = pd.Categorical([spellings[text.casefold()] or None for text in texts])
-    labels = pd.Series(names.take(distinct.indices.to_numpy()))
-    if labels.isna().all():
-        return pd.Categorical([""] * len(labels))
-    return pd.Categorical(labels.ffill().bfill() if labels.hasnans else labels)
-
-
-def _unquoted(text: str) -> str:
-    """0700 for `'0700` or `="0700"`, which stop a spreadsheet from making a number of it."""
-    return re.sub(r"^'|^=\"(.*)\"$", r"\1", normalize("NFC", text).strip(SPACES))
-
-
 def _undated_rows(
     table: RawTable, at: int, dated: np.ndarray, numeric: list[int], findings: Findings
 ) -> list[str]:
@@ -176,17 +184,25 @@ def _undated_rows(
     rows = np.flatnonzero(~dated)
     if not len(rows):
         return []
-    last = np.flatnonzero(dated)[-1]
+    first, last = np.flatnonzero(dated)[[0, -1]]
     texts = [as_text(cells.take(rows)).to_pylist() for cells in table.columns]
-    damaged, notes = [], 0
+    damaged, notes, headed_again = [], 0, False
     for row, line in zip(rows, zip(*texts, strict=True), strict=True):
         cells = [" ".join(cell.strip(SPACES).split()) for cell in line]
         has_numbers = any(is_number(cells[index]) for index in numeric)
-        # Below the data, a row with numbers is a total unless its first cell tries to be a date.
-        if has_numbers and (row < last or re.fullmatch(r"\W*\d[\w\W]{3,24}", cells[at])):
+        if row > last and not has_numbers and all(cells[index] for index in numeric):
+            headed_again = True
+        # Outside the data, a row with numbers is a remark or a total unless it tries to be dated.
+        # Years under a heading of their own are a yearly summary of the table above.
+        if row > last:
+            yearly = headed_again and re.fullmatch(r"\d{4}", cells[at])
+            is_data = not yearly and re.fullmatch(r"\W*\d[\w\W]{3,24}", cells[at]) is not None
+        else:
+            is_data = row > first or re.fullmatch(r"[^\W\d]\D*", cells[at]) is None
+        if has_numbers and is_data:
             damaged.append(f"{table.file} line {table.lines[row]}: {cells[at][:40]!r} is no date")
         elif (
-            row < last
+            first < row < last
             and role(cells[at]) == "date"
             and any(cells[i] not in ("", table.headings[i]) for i in numeric)
         ):

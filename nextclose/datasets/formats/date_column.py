@@ -1,5 +1,6 @@
 """Find the column that holds a table's dates."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,11 @@ from nextclose.core.errors import StudyError
 from nextclose.datasets.formats.date_text import is_date
 from nextclose.datasets.formats.dates import Dates, parse_dates
 from nextclose.datasets.formats.names import fold, role, shown, with_role
-from nextclose.datasets.formats.numbers import all_match, sample
+from nextclose.datasets.formats.numbers import sample, to_number
 from nextclose.datasets.formats.raw_table import RawTable, read_raw_table
-from nextclose.datasets.settings import DateOrder, OpenQuestion
+from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
-# Unix times, and months such as 202401, are taken for dates even without a heading that says so.
+# Unix times, and months such as 202401, are taken for dates in the first column or under `t`.
 DIGITS = r" *(\d{9,19}|(19|20)\d\d(0[1-9]|1[0-2]))"
 
 
@@ -28,11 +29,11 @@ def named_column(names: list[str], wanted: str, key: str, file: str) -> str:
     return wanted if wanted in names else alike[0]
 
 
-def find_dates(table: RawTable, column: str | None, order: DateOrder | None) -> tuple[int, Dates]:
+def find_dates(table: RawTable, settings: CleanSettings) -> tuple[int, Dates]:
     """The position of the date column, and its dates."""
     names = table.names
-    if column:
-        candidates = [named_column(names, column, "date_column", table.file)]
+    if settings.date_column:
+        candidates = [named_column(names, settings.date_column, "date_column", table.file)]
     else:
         dated = [
             name
@@ -42,15 +43,20 @@ def find_dates(table: RawTable, column: str | None, order: DateOrder | None) -> 
         named = with_role(names, "date", "time")
         # A "Year" or "Day" beside the full date is only a part of it.
         candidates = [name for name in named if name in dated] or dated or named
-        if not candidates and sample(table.columns[0]) and all_match(DIGITS, table.columns[0]):
-            candidates = names[:1]
+        candidates = candidates or [
+            name
+            for name, cells in zip(names, table.columns, strict=True)
+            if name in (names[0], "t") and _mostly_digits(cells)
+        ]
     if not candidates:
         raise OpenQuestion(
             f"{table.file}: none of the columns {shown(names)} holds dates. The file needs a row "
             "for each date. Head their column 'date' or, for prices, set clean.date_column."
         )
     at = names.index(candidates[0])
-    dates = parse_dates(table.columns[at], table.file, order)
+    if table.date_origin and not settings.date_origin and _are_day_counts(table.columns[at]):
+        settings = settings.model_copy(update={"date_origin": table.date_origin})
+    dates = parse_dates(table.columns[at], table.file, settings)
     days = dates.days[~np.isnat(dates.days)]
     if not len(days) or days.min() > np.datetime64("2400"):
         example = (sample(table.columns[at]) or [""])[0]
@@ -76,14 +82,21 @@ def _looks_like_dates(cells: pa.Array) -> bool:
     return 2 * sum(map(is_date, texts)) > len(texts)
 
 
-def date_range(
-    files: list[Path], column: str | None, order: DateOrder | None, sheet: str | None
-) -> tuple[str | None, str | None]:
+def _mostly_digits(cells: pa.Array) -> bool:
+    texts = sample(cells)
+    return 2 * sum(re.fullmatch(DIGITS, text) is not None for text in texts) > len(texts)
+
+
+def _are_day_counts(cells: pa.Array) -> bool:
+    return any(3_000 < (to_number(text, "point") or 0) < 80_000 for text in sample(cells))
+
+
+def date_range(files: list[Path], settings: CleanSettings) -> tuple[str | None, str | None]:
     """The first and last date in `files`; None for both if they cannot be read as they are."""
     ends = []
     for file in files:
         try:
-            days = find_dates(read_raw_table(file, sheet), column, order)[1].days
+            days = find_dates(read_raw_table(file, settings.sheet), settings)[1].days
         except StudyError:
             return None, None
         ends += [np.nanmin(days), np.nanmax(days)]

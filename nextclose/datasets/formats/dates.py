@@ -8,15 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.core.errors import StudyError
+from nextclose.datasets.formats.choices import Choice
+from nextclose.datasets.formats.date_numbers import (
+    DAY,
+    NO_DATE,
+    UNIX_TIME,
+    from_fields,
+    has_two_digit_years,
+    read_numbers,
+)
 from nextclose.datasets.formats.date_text import DAY_AND_TIME, DateParts, split_date, split_time
 from nextclose.datasets.formats.numbers import SPACES, as_text, sample
-from nextclose.datasets.settings import DateOrder, OpenQuestion
+from nextclose.datasets.formats.time_zones import at_exchange
+from nextclose.datasets.settings import CleanSettings, DateOrder
 
-DAY = 86_400
 ONE_NUMBER = (
     r"^-?[0-9]+(\.0+|\.[0-9]{3}|\.[0-9]{5,}|\.[0-9]+e\+?[0-9]+)?$|^[0-9]{4}\.(0[1-9]|1[0-2]?)$"
 )
-NO_DATE = np.datetime64("NaT", "D")
 # Where the year, the month and the day stand among a date's three numbers.
 ORDERS = {"day_first": (2, 1, 0), "month_first": (2, 0, 1), "year_first": (0, 1, 2)}
 ORDERS_OF_FORM = {
@@ -36,31 +44,64 @@ class Dates:
     spelling: str
 
 
-def parse_dates(cells: pa.Array, file: str, order: DateOrder | None) -> Dates:
-    """Each cell's date at the exchange. `order` settles what the cells leave open."""
+def parse_dates(cells: pa.Array, file: str, settings: CleanSettings) -> Dates:
+    """Each cell's date and time at the exchange."""
+    moments, spelling, in_utc = _read_moments(cells, file, settings)
+    if in_utc:
+        utc, moments = moments, at_exchange(moments, file, settings.time_zone)
+        if not np.array_equal(utc, moments, equal_nan=True):
+            spelling += ", moved from UTC"
+    seconds = moments.astype("datetime64[s]").view(np.int64) % DAY
+    return Dates(moments.astype("datetime64[D]"), seconds, spelling)
+
+
+def _read_moments(
+    cells: pa.Array, file: str, settings: CleanSettings
+) -> tuple[np.ndarray, str, bool]:
+    """The dates and times as written, the name of their format, and whether they are in UTC."""
     if pa.types.is_temporal(cells.type):
-        return _from_timestamps(cells)
+        stamps = cells.to_pandas(date_as_object=False).dt.tz_localize(None).to_numpy()
+        in_utc = getattr(cells.type, "tz", None) in ("UTC", "+00:00")
+        return stamps.astype("datetime64[s]"), "typed", in_utc
     if pa.types.is_floating(cells.type):
-        return _from_numbers(cells.to_numpy(zero_copy_only=False))
+        return _from_numbers(cells.to_numpy(zero_copy_only=False), file, settings)
     cells = pc.utf8_trim(cells, SPACES + "'\"=")
     if (days := _from_iso(cells)) is not None:
-        return Dates(days, np.zeros(len(days), int), "year_first")
+        return days, "year_first", False
     distinct = cells.dictionary_encode()
     texts, codes = distinct.dictionary, distinct.indices.to_numpy()
     numeric = pc.match_substring_regex(texts, ONE_NUMBER)
     if 2 * numeric.true_count > len(texts):
         numbers = pc.cast(pc.if_else(numeric, texts, None), pa.float64())
-        return _from_numbers(numbers.to_numpy(zero_copy_only=False)[codes])
+        padded = 2 * pc.match_substring_regex(texts, r"^0\d{5}$").true_count > len(texts)
+        return _from_numbers(numbers.to_numpy(zero_copy_only=False)[codes], file, settings, padded)
 
     parts = pc.extract_regex(texts, "(?s)" + DAY_AND_TIME)
     day, time = parts.field("day").dictionary_encode(), parts.field("time").dictionary_encode()
     days, spelling = _from_iso(day.dictionary), "year_first"
     if days is None:
-        days, spelling = _from_text(day.dictionary.to_pylist(), file, order)
+        days, spelling = _from_text(day.dictionary.to_pylist(), file, settings.date_order)
     clocks = np.array([split_time(text) for text in time.dictionary.to_pylist()], int)
     seconds, utc = clocks[time.indices.to_numpy()[codes]].T
-    dates = Dates(days[day.indices.to_numpy()[codes]], seconds, spelling)
-    return _at_exchange(dates) if utc[~np.isnat(dates.days)].all() else dates
+    # A time of 24:00 ends its own date.
+    moments = days.astype("datetime64[s]")[day.indices.to_numpy()[codes]] + seconds.clip(
+        max=DAY - 1
+    )
+    return moments, spelling, bool(utc[~np.isnat(moments)].all())
+
+
+def _from_numbers(
+    numbers: np.ndarray, file: str, settings: CleanSettings, padded: bool = False
+) -> tuple[np.ndarray, str, bool]:
+    """`padded` says that the cells have six digits and start with a zero, as in 050103."""
+    if settings.date_origin or not (padded or has_two_digit_years(numbers)):
+        moments, spelling = read_numbers(numbers, file, settings.date_origin)
+        return moments, spelling, spelling == UNIX_TIME
+    distinct = pa.array(numbers).dictionary_encode()
+    digits = [f"{number:06.0f}" for number in distinct.dictionary.to_pylist()]
+    texts = [f"{text[:2]}/{text[2:4]}/{text[4:]}" if len(text) == 6 else "" for text in digits]
+    days, order = _from_text(texts, file, settings.date_order)
+    return days[distinct.indices.to_numpy()], order, False
 
 
 def parse_times(cells: pa.Array) -> np.ndarray:
@@ -79,68 +120,6 @@ def _from_iso(cells: pa.Array) -> np.ndarray | None:
     return None
 
 
-def _from_timestamps(cells: pa.Array) -> Dates:
-    zone = getattr(cells.type, "tz", None)
-    stamps = cells.to_pandas(date_as_object=False).dt.tz_localize(None).to_numpy()
-    dates = _from_moments(stamps.astype("datetime64[s]"), "typed")
-    return _at_exchange(dates) if zone in ("UTC", "+00:00") else dates
-
-
-def _from_moments(moments: np.ndarray, spelling: str) -> Dates:
-    return Dates(moments.astype("datetime64[D]"), moments.astype(np.int64) % DAY, spelling)
-
-
-def _from_numbers(numbers: np.ndarray) -> Dates:
-    """Dates written as one number, whose magnitude tells the format."""
-    known = np.isfinite(numbers)
-    numbers = np.where(known, numbers, 0)
-    size = np.median(np.abs(numbers[known])) if known.any() else 0
-    if 1600 < size < 2200 and np.median(numbers[known] % 1):
-        # A year and month as one number, in which October is 2024.1.
-        numbers, size = np.round(100 * numbers, 6), 100 * size
-    for digits, padding in ((4, 101), (6, 1), (8, 0), (12, 0), (14, 0)):
-        if 1.6 * 10 ** (digits - 1) < size < 2.2 * 10 ** (digits - 1):
-            clock = 10 ** max(digits - 8, 0)
-            packed = (numbers // clock * 10 ** max(8 - digits, 0) + padding).astype(np.int64)
-            days = _from_fields(packed // 10_000, packed // 100 % 100, packed % 100)
-            # Unix milliseconds can have twelve digits too, but rarely spell a valid date.
-            if digits < 12 or np.isnat(days[known]).mean() < 0.1:
-                days[~known | (numbers % 1 != 0)] = NO_DATE
-                return Dates(days, (numbers % clock).astype(int), "year_first")
-    if 10_000 < size < 80_000:
-        seconds, spelling = np.round((numbers - 25_569) * DAY), "spreadsheet serial"
-    elif size > 5e7:
-        per_second = next(unit for unit in (1, 1e3, 1e6, 1e9, np.inf) if size / unit < 2e10)
-        seconds, spelling = numbers // per_second, "Unix time"
-    else:
-        return Dates(np.full(len(numbers), NO_DATE), np.zeros(len(numbers), int), "unknown")
-    known &= np.abs(seconds) < 3e10
-    moments = np.where(known, seconds, 0).astype(np.int64).astype("datetime64[s]")
-    dates = _from_moments(np.where(known, moments, NO_DATE), spelling)
-    return _at_exchange(dates) if spelling == "Unix time" else dates
-
-
-def _at_exchange(dates: Dates) -> Dates:
-    """Move UTC stamps to the exchange's own date.
-
-    Monday's midnight in Tokyo or Frankfurt is Sunday in UTC. No file names the zone, but a week
-    that runs from Sunday to Thursday (or Tuesday to Saturday) in UTC gives it away.
-    """
-    known = ~np.isnat(dates.days)
-    moments = dates.days.astype("datetime64[s]") + dates.seconds
-
-    def weekend_share(hours: int) -> float:
-        days = (moments[known] + 3600 * hours).astype("datetime64[D]")
-        return 1 - np.is_busday(days).mean()
-
-    if known.sum() < 5 or not dates.seconds[known].any() or weekend_share(0) < 0.02:
-        return dates
-    for hours in (14, -6):
-        if weekend_share(hours) < 0.01:
-            return _from_moments(moments + 3600 * hours, f"{dates.spelling}, moved from UTC")
-    return dates
-
-
 def _from_text(texts: list[str], file: str, setting: DateOrder | None) -> tuple[np.ndarray, str]:
     """The dates of distinct `texts`, in the one order of day, month and year that fits best."""
     parts = [split_date(text) or DateParts("ymd", 0, 0, 0) for text in texts]
@@ -152,23 +131,41 @@ def _from_text(texts: list[str], file: str, setting: DateOrder | None) -> tuple[
     if not open_orders:
         return _read_in_order(forms, numbers, "day_first"), "unambiguous"
     readings = {order: _read_in_order(forms, numbers, order) for order in open_orders}
-    fewest = min(np.isnat(days).sum() for days in readings.values())
-    readings = {order: days for order, days in readings.items() if np.isnat(days).sum() == fewest}
-    if setting in readings:
-        return readings[setting], setting
-    if "???" not in present and "??y" not in present and "day_first" in readings:
-        readings.pop("year_first", None)
-    readings = _plausible(readings)
+    failures = {order: np.isnat(days).sum() for order, days in readings.items()}
+    # Around a month's name, "month first" leaves the day before the year.
+    given = "day_first" if setting == "month_first" and setting not in readings else setting
+    if given:
+        # A few dates that fail under the user's order are reported one by one, as typing errors.
+        if given in readings and failures[given] <= min(failures.values()) + len(texts) / 4:
+            return readings[given], given
+        best = min(readings, key=lambda order: failures[order])
+        fitting = ~np.isnat(readings[best])
+        row = np.argmax(fitting & np.isnat(readings[given]) if given in readings else fitting)
+        problem = f"clean.date_order is {setting}, but {file} has dates such as {texts[row]!r}."
+        raise _which_order(problem, readings, row)
+    if (
+        "???" not in present
+        and "??y" not in present
+        and failures["day_first"] <= failures["year_first"]
+    ):
+        del readings["year_first"]
+    # One mistyped date must not outvote the spacing of all the others.
+    allowed = min(failures.values()) + len(texts) // 10
+    readings = _plausible({o: days for o, days in readings.items() if failures[o] <= allowed})
+    fewest = min(failures[order] for order in readings)
+    readings = {order: days for order, days in readings.items() if failures[order] == fewest}
     (order, days), *others = readings.items()
-    for other, other_days in others:
+    for _, other_days in others:
         if len(differ := np.flatnonzero((days != other_days) & ~np.isnat(days))):
             row = differ[0]
-            raise OpenQuestion(
-                f"{file}: the date {texts[row]!r} may be {days[row]} or {other_days[row]}, and no "
-                f"other date tells. In params.yaml, set clean.date_order to {order} (for "
-                f"{days[row]}) or {other} (for {other_days[row]})."
-            )
+            problem = f"{file}: the date {texts[row]!r} is ambiguous, and no other date settles it."
+            raise _which_order(problem, readings, row)
     return days, order
+
+
+def _which_order(problem: str, readings: dict[str, np.ndarray], row: np.integer) -> Choice:
+    answers = [(o, f"it is {days[row]}") for o, days in readings.items() if not np.isnat(days[row])]
+    return Choice(problem, "date_order", answers)
 
 
 def _refuse_spreadsheet_damage(
@@ -199,7 +196,7 @@ def _read_in_order(forms: np.ndarray, numbers: np.ndarray, order: str) -> np.nda
     short = np.isin(forms, ["???", "?m?", "my"])
     if short.any():
         year[short] = _full_years(year[short])
-    return _from_fields(year, month, day)
+    return from_fields(year, month, day)
 
 
 def _full_years(short: np.ndarray) -> np.ndarray:
@@ -207,13 +204,6 @@ def _full_years(short: np.ndarray) -> np.ndarray:
     used = np.unique(short)
     last = used[np.argmax(np.diff(used, append=used[0] + 100))]
     return (2000 if last < 50 else 1900) + last - (last - short) % 100
-
-
-def _from_fields(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1)
-    valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12)
-    return np.where(valid & (days.astype("datetime64[M]") == months), days, NO_DATE)
 
 
 def _plausible(readings: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -225,7 +215,7 @@ def _plausible(readings: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     steps = {order: np.median(np.abs(np.diff(days))) for order, days in known.items()}
     orders = [order for order in readings if steps[order] < 300] or list(readings)
     # Months taken for days turn a steady monthly series into a few days of each January.
-    gaps = {order: np.diff(np.sort(known[order])) for order in orders}
-    if any(len(gap) > 12 and gap.max() <= 1.2 * gap.min() + 4 for gap in gaps.values()):
-        orders = [order for order in orders if gaps[order].max() < 250] or orders
+    gaps = {order: np.diff(np.unique(known[order])) for order in orders}
+    if any(len(gap) > 12 and np.median(gap) >= 28 and gap.max() < 250 for gap in gaps.values()):
+        orders = [order for order in orders if gaps[order].max(initial=0) < 250] or orders
     return {order: readings[order] for order in orders}

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from nextclose.datasets.formats.date_text import is_date
 from nextclose.datasets.formats.headers import HEAD_ROWS, Header, Row, data_rows, find_header
 from nextclose.datasets.formats.names import shown
 from nextclose.datasets.formats.numbers import is_number
+from nextclose.datasets.formats.short_rows import shifted_rows
 
 SEPARATORS = "\t;|,"
 WRAP_START = re.compile(rf'(^"?|[{SEPARATORS}]")[^"{SEPARATORS}]*\Z')
@@ -29,7 +31,7 @@ def no_table(file: str, start: str) -> StudyError:
         found = f"holds no rows of dates and numbers; it starts with {shown([start.strip()[:60]])}"
     else:
         found = "is empty, or is text in an unknown encoding (if so, save the file as UTF-8)"
-    return StudyError(f"{file} {found}. Export the data as CSV, Excel or Parquet.")
+    return StudyError(f"{file} {found}. Export the data as CSV, Excel, JSON or Parquet.")
 
 
 def wrong_width(file: str, line: int, cells: int, width: int) -> StudyError:
@@ -44,11 +46,11 @@ def wrong_width(file: str, line: int, cells: int, width: int) -> StudyError:
     )
 
 
-def read_delimited(content: bytes, file: str) -> tuple[Header, list[pa.Array], str]:
-    """The header, the columns below it and the separator of `content`, which is UTF-8."""
+def read_delimited(content: bytes, file: str) -> tuple[Header, list[pa.Array], str, dict[int, int]]:
+    """The header, columns, separator and shifted rows of `content`, which is UTF-8."""
     head = _first_lines(content)
     start = "".join(head)[:200]
-    if re.match(r"\s*(<[!?]|<html|[\[{]\s*[\[{\"]|%PDF)", start, re.IGNORECASE):
+    if re.match(r"\s*(<[!?]|<html|%PDF)", start, re.IGNORECASE):
         raise no_table(file, start)
     splits = {mark: _split(head, mark) for mark in SEPARATORS if any(mark in s for s in head)}
     separator = max(splits, key=lambda mark: _separator_score(splits[mark]), default=",")
@@ -65,8 +67,8 @@ def read_delimited(content: bytes, file: str) -> tuple[Header, list[pa.Array], s
     named = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
     width = max(widths.most_common(1)[0][0], named)
     offset = len("".join(head[: header.start]).encode())
-    columns = _read_body(content, offset, separator, width, header.start + 1, file)
-    return header, columns, separator
+    columns, counts = _read_body(content, offset, separator, width, header.start + 1, file)
+    return header, columns, separator, shifted_rows(columns, counts)
 
 
 def _first_lines(content: bytes) -> list[str]:
@@ -105,8 +107,8 @@ def _add_separators(text: str, head: list[str]) -> str:
 
 def _read_body(
     content: bytes, offset: int, separator: str, width: int, first_line: int, file: str
-) -> list[pa.Array]:
-    """Columns of text. Rows with too few or too many cells are padded or cut to `width`."""
+) -> tuple[list[pa.Array], np.ndarray]:
+    """Columns of text, with each row padded or cut to `width`, and how many cells each row had."""
     odd: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -136,9 +138,11 @@ def _read_body(
     count = table.num_rows + len(odd)
     if quotes and count <= content.count(b"\n", offset):
         _refuse_open_quote([*table.columns, pa.array(odd.values(), pa.string())], separator, file)
+    counts = np.full(count, width)
     if odd:
         rows = dict(zip(odd, _split(list(odd.values()), separator), strict=True))
         for index, row in rows.items():
+            counts[index] = min(len(row), width)
             cut = index == count - 1 and len(row) < width and not content.endswith((b"\n", b"\r"))
             if (cut or any(row[width:])) and any(map(is_date, row)) and any(map(is_number, row)):
                 raise wrong_width(file, first_line + index, len(row), width)
@@ -146,7 +150,12 @@ def _read_body(
         places = np.concatenate([np.delete(np.arange(count), list(odd)), list(odd)])
         table = pa.concat_tables([table, pa.table(list(map(list, fitted)), names=names)])
         table = table.take(np.argsort(places, kind="stable"))
-    return [column.combine_chunks() for column in table.columns]
+    columns = [column.combine_chunks() for column in table.columns]
+    if odd:
+        # Arrow reads an empty line as a full row of blanks.
+        blank = reduce(pc.and_, (pc.equal(column, "") for column in columns))
+        counts[blank.to_numpy(zero_copy_only=False)] = 0
+    return columns, counts
 
 
 def _refuse_open_quote(columns: list[pa.Array], separator: str, file: str) -> None:

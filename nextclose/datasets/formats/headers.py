@@ -58,6 +58,10 @@ def find_header(rows: list[Row]) -> Header | None:
         return Header([], [], is_data.index(True))
     priced = {i for i in candidates if with_role(rows[i][:40], *PRICE_ROLES)}
     at = max(candidates, key=lambda i: (_heading_score(rows[i]), -seen[i], i in priced, i))
+    if not _heading_score(rows[at]):
+        # Statistical offices leave the corner blank, and put units and sources under the names.
+        fullest = max(sum(map(bool, rows[i])) for i in candidates)
+        at = next((i for i in candidates if sum(map(bool, rows[i][1:])) == fullest), at)
     start = at + 1
     while not is_data[start] and _is_heading(rows[start]):
         start += 1

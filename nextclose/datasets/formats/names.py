@@ -52,7 +52,7 @@ VOCABULARY = {
         numberofshares stücke stuecke stück volumen vol volumi volym wolumen wol hacim hac kl объем
         объём 成交量 交易量 成交股數 出来高 거래량""",
     "other": """bid ask mid change return vwap dividend dividends turnover prev previous prevclose
-        previousclose""",
+        previousclose ret""",
 }
 # Before or after the name of a price or of a part of the bar.
 ADJUSTED_WORDS = """adjusted adj ajustado ajustada ajustée ajusté aggiustata bereinigter bereinigt

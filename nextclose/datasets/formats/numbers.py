@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.formats.names import CURRENCIES
-from nextclose.datasets.settings import Decimal, OpenQuestion
+from nextclose.datasets.settings import Decimal
 
 MISSING = {
-    "", ".", "..", "...", "-", "--", "---", "–", "—", "null", "none", "nan", "na", "n/a", "n.a.",
-    "n/d", "nd", "<na>", "#n/a", "#n/a n/a", "#nv", "#n/d", "#n/b", "k.a.", "\\n",
+    "", ".", "..", "...", "…", "-", "--", "---", "–", "—", "null", "none", "nan", "na", "n/a",
+    "n.a.", "n/d", "nd", "<na>", "#n/a", "#n/a n/a", "#nv", "#n/d", "#n/b", "k.a.", "\\n",
 }  # fmt: skip
 WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
 POWERS = {
@@ -110,23 +111,25 @@ def holds_numbers(cells: pa.Array) -> bool:
 def find_decimal(
     columns: Iterable[pa.Array], file: str, separator: str | None, setting: Decimal | None
 ) -> Decimal:
-    """The file's decimal mark: the one that its cells allow, or else the user's."""
+    """The file's decimal mark: the user's, or else the one that its cells allow."""
     texts = [cells for cells in columns if pa.types.is_string(cells.type)]
     votes, unclear = _vote(text for cells in texts for text in sample(cells))
     if not votes:
         marked = [cells.filter(pc.match_substring_regex(cells, "[.,]")) for cells in texts]
         votes, unclear = _vote(text for cells in marked for text in cells.unique().to_pylist())
-    if votes:
-        return max(votes, key=lambda decimal: (votes[decimal], decimal == setting))
-    if setting:
-        return setting
+    found = max(votes, key=lambda decimal: (votes[decimal], decimal == setting), default=setting)
+    if setting and found != setting and not votes[setting]:
+        problem = f"clean.decimal is {setting}, but the numbers in {file} have a decimal {found}."
+        raise Choice(problem, "decimal", [(found, "as in the file")])
+    if decided := setting or found:
+        return decided
     # A comma-separated file with no comma inside any number uses a decimal point.
     if not unclear or (separator == "," and not any("," in text for text in unclear)):
         return "point"
-    point, comma = (to_number(unclear[0], decimal) for decimal in MARKS)
-    raise OpenQuestion(
-        f"{file}: {unclear[0]!r} may be {point:g} or {comma:g}, and no other cell tells. "
-        f"In params.yaml, set clean.decimal to point (for {point:g}) or comma (for {comma:g})."
+    raise Choice(
+        f"{file}: {unclear[0]!r} may be read in two ways, and no other cell tells which.",
+        "decimal",
+        [(decimal, f"it is {to_number(unclear[0], decimal):g}") for decimal in MARKS],
     )
 
 

@@ -1,8 +1,7 @@
 """Read any supported file into named columns of cells, without interpreting the cells."""
 
-import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,20 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
 from nextclose.core.errors import StudyError
+from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.formats.date_text import is_date
 from nextclose.datasets.formats.delimited import no_table, read_delimited, wrong_width
 from nextclose.datasets.formats.headers import HEAD_ROWS, Header, Row, find_header
-from nextclose.datasets.formats.names import PRICE_ROLES, with_role
+from nextclose.datasets.formats.json_tables import JSON_START, read_json_tables
+from nextclose.datasets.formats.names import PRICE_ROLES, shown, with_role
 from nextclose.datasets.formats.numbers import as_text, sample, spell
 from nextclose.datasets.formats.unpacking import OLD_EXCEL, PARQUET, ZIP, check_size, unpack
-from nextclose.datasets.settings import OpenQuestion
+from nextclose.datasets.formats.workbooks import read_workbook
 
-# A file of digits has too few words to tell more encodings apart: with Shift JIS or the Cyrillic
-# code page among them, Western pound and euro signs are taken for letters. UTF-16 needs its
-# byte-order mark, or ASCII that starts with much punctuation would pass for it.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950"]
+# A file of digits has too few words to tell more encodings apart: with the Cyrillic code page
+# among them, Western pound and euro signs are taken for letters. UTF-16 needs its byte-order
+# mark, or ASCII that starts with much punctuation would pass for it.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp950", "shift_jis"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class RawTable:
     lines: np.ndarray  # each row's line in the file, from 1
     tickers: Row  # over each column, or "" if the header has no row of tickers
     separator: str | None = None
+    shifted: dict[int, int] = field(default_factory=dict)  # rows that lack a cell, and their widths
+    date_origin: str | None = None  # day 0, if the file declares it
 
     @property
     def names(self) -> list[str]:
@@ -45,7 +48,7 @@ class RawTable:
 
 
 def read_raw_table(path: Path, sheet: str | None = None) -> RawTable:
-    """The table in a text file, a Parquet file or a workbook, whose `sheet` is preferred."""
+    """The table in a file. `sheet` names one of several in a workbook or a JSON document."""
     content = unpack(path)
     if content.startswith(PARQUET):
         return _from_parquet(content, path.name)
@@ -55,11 +58,23 @@ def read_raw_table(path: Path, sheet: str | None = None) -> RawTable:
     content = str(
         from_bytes(content, steps=1, chunk_size=12, cp_isolation=ENCODINGS).best() or ""
     ).encode()
-    return _table(path.name, *read_delimited(content, path.name))
+    # The byte of the Western pound sign is a half-width bracket in Shift JIS.
+    content = content.replace("｣".encode(), "£".encode())
+    if not JSON_START.match(content):
+        return _table(path.name, *read_delimited(content, path.name))
+    table = _from_sheets(read_json_tables(content.decode(), path.name), path.name, sheet)
+    if table is None:
+        raise no_table(path.name, content.decode())
+    # Numbers in JSON strings have a decimal point, like those in a comma-separated file.
+    return replace(table, separator=",")
 
 
 def _table(
-    file: str, header: Header, columns: list[pa.Array], separator: str | None = None
+    file: str,
+    header: Header,
+    columns: list[pa.Array],
+    separator: str | None = None,
+    shifted: dict[int, int] | None = None,
 ) -> RawTable:
     names = list(header.names)
     lines = header.start + 1 + np.arange(len(columns[0]))
@@ -76,42 +91,43 @@ def _table(
     names, tickers = (
         (row + [""] * len(columns))[: len(columns)] for row in (names, header.tickers)
     )
-    return RawTable(file, names, columns, lines, tickers, separator)
+    return RawTable(file, names, columns, lines, tickers, separator, shifted or {})
 
 
 def _from_workbook(content: bytes, file: str, wanted: str | None) -> RawTable:
-    from python_calamine import CalamineError, CalamineWorkbook
+    sheets, origin = read_workbook(content, file, wanted)
+    if table := _from_sheets(sheets, file, wanted):
+        return replace(table, date_origin=origin)
+    # A CSV file opened with the wrong separator has each whole line in its first cell.
+    rows = max(sheets.values(), key=len, default=[])
+    text = "".join(",".join(_texts(row)).rstrip(",") + "\n" for row in rows)
+    return _table(file, *read_delimited(text.encode(), file))
 
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in ([wanted] if wanted in book.sheet_names else book.sheet_names)
-        }
-    except CalamineError as error:
-        raise StudyError(f"{file} cannot be read as a workbook ({error}). Save it again.") from None
+
+def _from_sheets(sheets: dict[str, list], file: str, wanted: str | None) -> RawTable | None:
+    """The `wanted` table, or else the only one, or the only one with a column of prices."""
     headers = {
-        name: find_header([_texts(row) for row in rows[:HEAD_ROWS]])
+        name: header
         for name, rows in sheets.items()
+        if (header := find_header([_texts(row) for row in rows[:HEAD_ROWS]]))
     }
-    tables = {name: header for name, header in headers.items() if header}
-    if not tables:
-        # A CSV file opened with the wrong separator has each whole line in its first cell.
-        rows = max(sheets.values(), key=len, default=[])
-        text = "".join(",".join(_texts(row)).rstrip(",") + "\n" for row in rows)
-        return _table(file, *read_delimited(text.encode(), file))
-    priced = [name for name, header in tables.items() if with_role(header.names, *PRICE_ROLES)]
-    name, *others = priced or tables
-    if others or (wanted not in (None, name) and len(tables) > 1):
-        raise OpenQuestion(
-            f"{file} has a table on each of the sheets {', '.join(map(repr, tables))}. "
-            "In params.yaml, set clean.sheet to one of them."
-        )
-    body = sheets[name][tables[name].start :]
-    columns = [pa.array(_texts(cells), pa.string()) for cells in zip(*body, strict=True)]
-    return _table(file, tables[name], columns)
+    if not headers:
+        return None
+    priced = [name for name, header in headers.items() if with_role(header.names, *PRICE_ROLES)]
+    name, *others = [wanted] if wanted else priced or headers
+    if others or name not in headers:
+        problem = f"no table on a sheet called {wanted!r}" if wanted else "several tables"
+        answers = [
+            (name, f"{len(sheets[name]) - header.start:,} rows under {shown(header.names[:4])}")
+            for name, header in headers.items()
+        ]
+        raise Choice(f"{file} has {problem}.", "sheet", answers)
+    body = sheets[name][headers[name].start :]
+    # A stray cell can leave a million blank rows under a table.
+    filled = [index for index, row in enumerate(body) if row.count("") < len(row)]
+    cells = zip(*(body[index] for index in filled), strict=True)
+    table = _table(file, headers[name], [pa.array(_texts(column), pa.string()) for column in cells])
+    return replace(table, lines=headers[name].start + 1 + np.array(filled))
 
 
 def _texts(cells: list | tuple) -> Row:
