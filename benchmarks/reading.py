@@ -7,7 +7,9 @@ python -m benchmarks.reading exports FOLDER --answer   # the same, answering que
 
 import argparse
 import csv
+import json
 import math
+import re
 import statistics
 import sys
 import tempfile
@@ -23,7 +25,6 @@ import psutil
 from nextclose.core.errors import StudyError
 from nextclose.core.tables import write_csv
 from nextclose.datasets.cleaning.prices import Cleaned, read_prices
-from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.settings import CleanSettings, OpenQuestion
 
 DATES_A_SERIES = 5_000
@@ -107,11 +108,13 @@ def read_answering(path: Path, column: str) -> Cleaned:
     while True:
         try:
             return read_prices(path, CleanSettings(**answers), kind="quantity")
-        except Choice as choice:
-            if choice.key in answers:
+        except OpenQuestion as question:
+            offers = re.findall(r"(?m)^ +(\w+): (.*)   # ", str(question))
+            if not offers or offers[0][0] in answers:
                 raise
-            answers[choice.key] = column if column in choice.values else choice.values[0]
-            print(f"{path.name}: answered {choice.key}: {answers[choice.key]}")
+            key, values = offers[0][0], [json.loads(value) for _, value in offers]
+            answers[key] = column if column in values else values[0]
+            print(f"{path.name}: answered {key}: {answers[key]}")
 
 
 def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
@@ -119,15 +122,18 @@ def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
     # Among many series, the expected one is written as `PRC [AAPL]`, or is the column's name.
     column, _, ticker = expected["price_column"].rstrip("]").partition(" [")
     settings = CleanSettings()
-    if jump := expected.get("must_ask_about"):
+    if topic := expected.get("must_ask_about"):
         try:
             read_prices(path)
         except OpenQuestion as question:
-            if jump not in str(question):
+            # The topic is the date of a jump, or else describes repeated dates.
+            if (topic if topic[0].isdigit() else "duplicates:") not in str(question):
                 return [f"asked about something else: {question}"]
         else:
-            return [f"did not ask about {jump}"]
-        settings = CleanSettings(real_moves=[jump])
+            return [f"did not ask about {topic}"]
+        if not topic[0].isdigit():
+            return []
+        settings = CleanSettings(real_moves=[topic])
     cleaned = read_answering(path, column) if answer else read_prices(path, settings)
     prices, found = cleaned.prices, cleaned.record["files"][0]["price_column"]
     if cleaned.record["series"] > 1:

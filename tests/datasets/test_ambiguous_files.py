@@ -91,7 +91,9 @@ def test_six_digits_with_a_short_year(read, start, spelling, form):
 
 def test_first_days_of_months_in_six_digits_are_not_januaries(read):
     months = pd.date_range("2019-01-01", periods=30, freq="MS")
-    assert_dates(read(text_of(months.strftime("%y%m%d"))), months)
+    text = text_of(months.strftime("%y%m%d"))
+    assert "year_first" in offers(read, text, "date_order")
+    assert_dates(read(text, date_order="year_first"), months)
 
 
 @pytest.mark.parametrize("params", [{}, {"date_order": "month_first"}])
@@ -160,9 +162,10 @@ def test_a_ticker_that_is_also_a_word_for_price_asks(read):
     assert read(text, price_column=answer).prices["series"].tolist() == ["AAPL", "MSFT", "SON"]
 
 
-def test_a_mistyped_ticker_asks(read):
+@pytest.mark.parametrize("typo", ["AAPL.", "APPL", "<b>AAPL</b>"])
+def test_a_mistyped_ticker_asks(read, typo):
     text = "date,ticker,close\n" + "".join(f"{d},AAPL,5\n{d},MSFT,6\n" for d in WORKDAYS.date)
-    text = text.replace("2020-01-15,AAPL", "2020-01-15,AAPL.")
+    text = text.replace("2020-01-15,AAPL", f"2020-01-15,{typo}")
     merged, apart = offers(read, text, "rename_series")
     assert read(text, rename_series=merged).prices["series"].value_counts().tolist() == [60, 60]
     assert read(text, rename_series=apart).record["series"] == 3
@@ -264,9 +267,9 @@ def test_months_with_a_yearly_table_below(read):
 
 
 def test_rows_of_facts_between_the_names_and_the_data(read):
-    text = ";FX.D;FX.D_FLAGS\nDecimals;4;\nSource;A bank;\n2024-01-02;1,25;\n2024-01-03;1,5;\n"
-    cleaned = read(text)
-    assert cleaned.prices["close"].tolist() == [1.25, 1.5]
+    text = ";FX.D;FX.D_FLAGS\nDecimals;4;\nSource;A bank;\n"
+    cleaned = read(text + "".join(f"{day};1,25;\n" for day in WORKDAYS.date))
+    assert_dates(cleaned, WORKDAYS)
     assert cleaned.record["files"][0]["price_column"] == "FX.D"
 
 

@@ -46,11 +46,12 @@ def _splits_dates(labels: pd.Categorical, days: np.ndarray) -> bool:
 
 
 def _labels(cells: pa.Array) -> pd.Categorical:
-    """Names that differ only in case or spacing are one. A blank repeats the name above it."""
+    """Names that differ only in case, width or padding are one. A blank repeats the name above."""
     distinct = as_text(cells).dictionary_encode()
     texts = [_unquoted(t) for t in distinct.dictionary.to_pylist()]
-    spellings = {text.casefold(): text for text in sorted(texts, reverse=True)}
-    names = pd.Categorical([spellings[text.casefold()] or None for text in texts])
+    keys = {text: normalize("NFKC", text).casefold() for text in texts}
+    spellings = {keys[text]: text for text in sorted(texts, reverse=True)}
+    names = pd.Categorical([spellings[keys[text]] or None for text in texts])
     labels = pd.Series(names.take(distinct.indices.to_numpy()))
     if labels.isna().all():
         return pd.Categorical([""] * len(labels))
@@ -86,7 +87,8 @@ def correct_tickers(
     cases, likely = [], {}
     for name in counts.index[10 * counts <= counts.max()].difference(list(renames)):
         common = [str(other) for other in counts.index[counts >= 10 * counts[name]]]
-        for other in get_close_matches(name, common, cutoff=0.66):
+        within = [other for other in common if other in name]
+        for other in get_close_matches(name, common, cutoff=0.66) + within:
             rows, known = np.flatnonzero(series == name), days[series == other]
             # A company's earlier or later ticker lies outside the other's dates.
             inside = (days[rows] > known.min()) & (days[rows] < known.max())

@@ -13,7 +13,7 @@ class Choice(OpenQuestion):
     """A question that the param `clean.<key>` settles. Each answer is a value and its meaning."""
 
     def __init__(self, problem: str, key: str, answers: Sequence[tuple[object, str]]) -> None:
-        self.key, self.values = key, [value for value, _ in answers]
+        self.key = key
         lines = [
             f"{key}: {json.dumps(value, ensure_ascii=False)}   # {meaning}"
             for value, meaning in answers

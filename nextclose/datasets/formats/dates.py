@@ -142,7 +142,9 @@ def _from_text(texts: list[str], file: str, setting: DateOrder | None) -> tuple[
         fitting = ~np.isnat(readings[best])
         row = np.argmax(fitting & np.isnat(readings[given]) if given in readings else fitting)
         problem = f"clean.date_order is {setting}, but {file} has dates such as {texts[row]!r}."
-        raise _which_order(problem, readings, row)
+        raise _which_order(
+            problem, {o: days for o, days in readings.items() if failures[o] == failures[best]}, row
+        )
     if (
         "???" not in present
         and "??y" not in present
