@@ -291,6 +291,7 @@ JSON = {
     "table": lambda t: t.to_json(orient="table"),
     "arrays": lambda t: t.reset_index().to_json(orient="values", date_format="iso"),
     "by date": lambda t: json.dumps({"About": {"Zone": "UTC"}, "Daily": by_date(t)}, indent=2),
+    "nested": lambda t: json.dumps([{"day": day, "quote": bar} for day, bar in by_date(t).items()]),
     "initials": lambda t: json.dumps({"count": 60, "results": initials(t).to_dict("records")}),
     "lists": lambda t: json.dumps({"s": "ok", **initials(t).to_dict("list")}),
 }

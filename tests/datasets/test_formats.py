@@ -99,6 +99,7 @@ UNREADABLE = {
     "not valid JSON": '{"chart": [["2024-01-12", 5],',
     "3 cells under 2": "date,close\n2024-01-12,1210,5\n2024-01-15,1215,25\n",
     "line 3 has 3 cells": PLAIN.replace("1215.25", "1,215.25"),
+    "no row has more than 2 cells": "date,close,volume\n" + ROWS,
     "breaks off in line 4": "date,close,volume\n2024-01-12,120,5\n2024-01-15,121,5\n2024-01-16,12",
     "never closed": 'date,close,note\n2024-01-12,12,a\n2024-01-15,12,"b\n2024-01-16,13,c\n',
     "second table": PLAIN + "date,dividend\n2024-01-17,1200\n",

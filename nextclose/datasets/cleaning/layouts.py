@@ -99,7 +99,8 @@ def _from_tickers(rows: DatedRows) -> list[Column]:
     if with_role(names, *PRICE_ROLES) and not (all_tickers and 4 * known < len(names)):
         # SON and NAV are both tickers and words for a price.
         is_bar = len(with_role(names, "open", "high", "low")) == 3
-        if all_tickers and known < len(names) and rows.series is None and not is_bar:
+        doubtful = known < len(names) or len(with_role(names, *PRICE_ROLES)[0]) <= 3
+        if all_tickers and doubtful and rows.series is None and not is_bar:
             raise _which_column(rows.file, columns)
         return columns
     pairs = [(column, field_and_ticker(column.name)) for column in columns]

@@ -61,7 +61,7 @@ class DatedRows:
 
     def refuse_if_mostly_text(self, column: Column, settings: CleanSettings) -> None:
         """Dropping the unreadable rows is no remedy when they are most of the column."""
-        readable = np.count_nonzero(~np.isnan(column.values))
+        readable = int(np.count_nonzero(~np.isnan(column.values)))
         agreed = settings.unreadable == "drop" and readable
         if len(column.unreadable) > max(readable, 2) and not agreed:
             row, text = next(iter(column.unreadable.items()))

@@ -35,7 +35,7 @@ def has_two_digit_years(numbers: np.ndarray) -> bool:
     long = whole[whole >= 100_000]
     if len(long) < 0.1 * len(whole):
         # A spreadsheet drops the zero of 050103. Counts of days do not skip from 31 to 01.
-        return len(whole) >= 10 and np.ptp(whole) > 31 and as_days.mean() > 0.95
+        return bool(len(whole) >= 10 and np.ptp(whole) > 31 and as_days.mean() > 0.95)
     as_months = (long > 160_000) & (long < 220_000) & (long % 100 >= 1) & (long % 100 <= 12)
     # 200101, 200201 and 200301 are three months of 2020, and not the Januaries of three years.
     monthly = len(long) > 2 and as_days.all() and len(np.unique(long % 100)) == 1

@@ -68,6 +68,11 @@ def read_delimited(content: bytes, file: str) -> tuple[Header, list[pa.Array], s
     width = max(widths.most_common(1)[0][0], named)
     offset = len("".join(head[: header.start]).encode())
     columns, counts = _read_body(content, offset, separator, width, header.start + 1, file)
+    if counts.max() < named:
+        raise StudyError(
+            f"{file} has {named} column names, but no row has more than {counts.max()} cells, so "
+            f"the values may be under the wrong names. Delete the spare name from the header."
+        )
     return header, columns, separator, shifted_rows(columns, counts)
 
 

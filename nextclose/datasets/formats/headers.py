@@ -124,4 +124,4 @@ def _with_tickers(names: Row, below: list[Row], above: list[Row]) -> tuple[Row, 
 
 def _fill_right(row: Row) -> Row:
     """Fill each blank cell from the cell on its left."""
-    return list(accumulate(row, lambda left, cell: cell or left))
+    return list(accumulate(row, lambda left, cell: str(cell or left)))

@@ -52,8 +52,15 @@ def _rows(node: Any) -> list[list] | None:
 
 
 def _from_records(records: list[dict]) -> list[list]:
+    records = list(map(_unnested, records))
     names = list(dict.fromkeys(name for record in records for name in record))
     return [names, *([record.get(name) for name in names] for record in records)]
+
+
+def _unnested(record: dict) -> dict:
+    """A record together with the fields of its one inner record, such as a `quote`."""
+    inner = [value for value in record.values() if isinstance(value, dict)]
+    return _unnested(inner[0]) | record if len(inner) == 1 else record
 
 
 def _from_columns(node: dict) -> list[list] | None:
@@ -91,4 +98,7 @@ def _flat(cells: Any) -> bool:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # JSON can escape half of a surrogate pair, which UTF-8 cannot hold.
+        return value.encode(errors="replace").decode()
     return "" if value is None or isinstance(value, dict | list) else value

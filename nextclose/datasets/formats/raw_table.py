@@ -54,12 +54,7 @@ def read_raw_table(path: Path, sheet: str | None = None) -> RawTable:
         return _from_parquet(content, path.name)
     if content.startswith((ZIP, OLD_EXCEL)):
         return _from_workbook(content, path.name, sheet)
-    # Only the first bytes are scored, as a table's punctuation makes valid UTF-8 look garbled.
-    content = str(
-        from_bytes(content, steps=1, chunk_size=12, cp_isolation=ENCODINGS).best() or ""
-    ).encode()
-    # The byte of the Western pound sign is a half-width bracket in Shift JIS.
-    content = content.replace("｣".encode(), "£".encode())
+    content = _as_utf8(content)
     if not JSON_START.match(content):
         return _table(path.name, *read_delimited(content, path.name))
     table = _from_sheets(read_json_tables(content.decode(), path.name), path.name, sheet)
@@ -67,6 +62,13 @@ def read_raw_table(path: Path, sheet: str | None = None) -> RawTable:
         raise no_table(path.name, content.decode())
     # Numbers in JSON strings have a decimal point, like those in a comma-separated file.
     return replace(table, separator=",")
+
+
+def _as_utf8(content: bytes) -> bytes:
+    # Only the first bytes are scored, as a table's punctuation makes valid UTF-8 look garbled.
+    text = str(from_bytes(content, steps=1, chunk_size=12, cp_isolation=ENCODINGS).best() or "")
+    # The byte of the Western pound sign is a half-width bracket in Shift JIS.
+    return text.replace("｣", "£").encode()
 
 
 def _table(
@@ -118,7 +120,12 @@ def _from_sheets(sheets: dict[str, list], file: str, wanted: str | None) -> RawT
     if others or name not in headers:
         problem = f"no table on a sheet called {wanted!r}" if wanted else "several tables"
         answers = [
-            (name, f"{len(sheets[name]) - header.start:,} rows under {shown(header.names[:4])}")
+            (
+                name,
+                f"headed {shown([heading for heading in header.names if heading][:4])}"
+                if header.names
+                else "no header",
+            )
             for name, header in headers.items()
         ]
         raise Choice(f"{file} has {problem}.", "sheet", answers)

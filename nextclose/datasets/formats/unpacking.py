@@ -6,6 +6,8 @@ import zlib
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from nextclose.core.errors import StudyError
 
 MAX_ROWS = 20_000_000
@@ -49,7 +51,8 @@ def _read(stream: IO[bytes], name: str) -> bytes:
     """Measure before keeping anything, so that an oversized file never fills the memory."""
     rows = size = 0
     while block := stream.read(1 << 22):
-        rows, size = rows + block.count(b"\n"), size + len(block)
+        rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        size += len(block)
         check_size(name, rows=rows - 1, size=size)
     stream.seek(0)
     return stream.read()
