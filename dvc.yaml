@@ -86,6 +86,7 @@ stages:
       - nextclose/fitting
     outs:
       - data/models_checked.txt
+      - data/schedules.json
 
   fit_scaler:
     foreach: ${inputs}
@@ -227,6 +228,7 @@ stages:
     params: [question, data.kind, horizon, evaluate.season]
     deps:
       - data/split
+      - data/schedules.json
       - stages/benchmarks.py
       - stages/runtime.py
       - nextclose/core
@@ -266,6 +268,7 @@ stages:
       - data/benchmarks
       - data/forecasts
       - data/split
+      - metrics/covariates.json
       - ledger.json
       - stages/evaluate.py
       - stages/runtime.py

@@ -2,12 +2,15 @@
 
     python -m benchmarks.verdicts [--studies 1000] [--only WORD]
 
-Each study has 3,500 training, 750 validation and 750 test days, and three models fitted to the
-training days. They reach their verdicts through the same functions as in `evaluate`.
+In the first rows a study has 3,500 training, 750 validation and 750 test days, and three small
+models that are fitted here. The rest are the studies of traps.py, which run the pipeline's own
+Ridge. All reach their verdicts through the functions that `evaluate` calls.
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,14 +18,17 @@ from scipy.signal import lfilter
 from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
-from nextclose.core.periods import TEST
+from benchmarks import traps
+from benchmarks.in_memory import run_study
+from nextclose.core.errors import StudyError
+from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import Splits
-from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
-from nextclose.fitting.table import forecast_table
+from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.fitting.facts import ModelFacts
 from nextclose.questions.close import Question
-from nextclose.scoring.lineup import line_up
+from nextclose.scoring.lineup import Scoring, line_up
 from nextclose.scoring.settings import EvaluateSettings
-from nextclose.scoring.verdicts import Rules, gather_evidence, judge
+from nextclose.scoring.verdicts import judge_study
 
 LOOKBACK = 20
 PENALTIES = np.logspace(6, 0, 13)
@@ -48,6 +54,26 @@ SCENARIOS = [
     Scenario("autocorrelation 0.3", autocorrelation=0.3),
     Scenario("40 correlated walks", series=40),
 ]
+
+
+TRAPS = {
+    "15 walks whose drift changes, refitted": traps.changing_drift,
+    "quantity: noise around a constant": traps.noise_around_a_constant,
+    "quantity: local level": traps.local_level,
+    "leak: centred mean as a covariate": traps.centred_mean_as_covariate,
+    "leak: centred mean as a feature": traps.centred_mean_as_feature,
+    "leak: covariate that holds the next move": traps.leaky_sentiment,
+    "leak: high and low of the next move": traps.bars_of_the_next_move,
+    "leak: later market, shared hours": traps.later_market,
+    "leak: later market, no shared hours": partial(traps.later_market, shared_hours=False),
+}
+
+
+class WithoutIntervals(Question):
+    """No verdict depends on the GARCH fit that sizes intervals, and it takes most of the time."""
+
+    def calibrate(self, history):
+        return {}
 
 
 def simulate_returns(scenario: Scenario, random: np.random.Generator) -> np.ndarray:
@@ -136,35 +162,48 @@ def simulate_study(
 def verdicts(scenario: Scenario, seed: int) -> list[str]:
     """The headline verdict of each model in one simulated study."""
     rows, forecasts = simulate_study(scenario, seed)
-    question, histories = Question("price", scenario.horizon), Splits(**rows).histories()
-    names, tables = question.benchmarks(), [t.assign(forecaster=n) for n, t in forecasts.items()]
-    for name in names:
-        made = benchmark_forecasts(question, Benchmark(kind=name), histories)
-        tables.append(forecast_table(name, histories, np.arange(len(made)), made[None]))
-    rivals, level = dict.fromkeys(forecasts, names), EvaluateSettings().significance
-    rules = Rules([*names, *forecasts], rivals, question.reference, len(forecasts), level)
-    lineup, _ = line_up(question, histories, tables, rules.forecasters)
-    losses = question.losses(lineup.where(lineup.cases["split"] == TEST))
-    return judge([gather_evidence(question, losses)], rules)["verdict"][0][list(forecasts)].tolist()
+    question, histories = WithoutIntervals("price", scenario.horizon), Splits(**rows).histories()
+    benchmarks, tables = run_benchmarks(question, histories, [], Engine())
+    tables += [table.assign(forecaster=name) for name, table in forecasts.items()]
+    models = dict.fromkeys(forecasts, ModelFacts())
+    return _of_models(line_up(question, histories, tables, benchmarks, models, EvaluateSettings()))
 
 
-def studies_with_a_winner(scenario: Scenario, studies: int) -> int:
+def trap_verdicts(trap: Callable[[np.random.Generator], traps.Study], seed: int) -> list[str]:
+    """The same for one of the traps. A study that is refused for look-ahead has no verdict."""
+    study = trap(np.random.default_rng(seed))
+    try:
+        return _of_models(run_study(WithoutIntervals(study.pop("kind", "price")), **study))
+    except StudyError as error:
+        if "look-ahead" not in str(error):
+            raise
+        return []
+
+
+def _of_models(scoring: Scoring) -> list[str]:
+    return judge_study(scoring).whole["verdict"][list(scoring.models)].tolist()
+
+
+def studies_with_a_winner(verdicts_of: Callable[[int], list[str]], studies: int) -> int:
     with threadpool_limits(1):
-        return sum("better" in verdicts(scenario, seed) for seed in range(studies))
+        return sum("better" in verdicts_of(seed) for seed in range(studies))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=1000)
-    parser.add_argument("--only", default="", help="run the scenarios whose name has this in it")
+    parser.add_argument("--only", default="", help="run the rows whose name has this in it")
     options = parser.parse_args()
-    print("| prices | studies with a `better` | 95% interval |\n|---|---|---|")
-    for scenario in SCENARIOS:
-        if options.only in scenario.name:
-            found = studies_with_a_winner(scenario, options.studies)
+    rows = {scenario.name: partial(verdicts, scenario) for scenario in SCENARIOS}
+    rows |= {name: partial(trap_verdicts, trap) for name, trap in TRAPS.items()}
+    print("| data | studies with a `better` | 95% interval |\n|---|---|---|")
+    for name, verdicts_of in rows.items():
+        if options.only in name:
+            found = studies_with_a_winner(verdicts_of, options.studies)
             low, high = binomtest(found, options.studies).proportion_ci()
-            share = found / options.studies
-            print(f"| {scenario.name} | {share:.1%} | {low:.1%} to {high:.1%} |", flush=True)
+            print(
+                f"| {name} | {found / options.studies:.1%} | {low:.1%} to {high:.1%} |", flush=True
+            )
 
 
 if __name__ == "__main__":

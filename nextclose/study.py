@@ -5,6 +5,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,12 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 from nextclose.core.tables import read_csv
+from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import run_benchmarks
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.stored import load_stored
 from nextclose.fitting.table import by_origin
 from nextclose.fitting.training import Trained
@@ -34,6 +37,7 @@ from nextclose.questions.contract import BaseQuestion, load_question
 from nextclose.reporting.text.described import Described, describe
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.ledger.entries import configurations_tried
+from nextclose.scoring.lineup import line_up
 from nextclose.scoring.settings import EvaluateSettings
 
 __all__ = ["forecast", "load_forecasts", "load_prices", "load_scores", "score"]
@@ -87,9 +91,14 @@ def forecast(
 
     question, scoring = _question(params), _scoring(params)
     histories, engine, facts = splits.histories(), Engine(), {}
-    benchmarks, tables = run_benchmarks(replace(question, season=scoring.season), histories, engine)
-    for name, block in params["models"].items():
-        settings = parse_model(name, block)
+    models = {name: parse_model(name, block) for name, block in params["models"].items()}
+    benchmarks, tables = run_benchmarks(
+        replace(question, season=scoring.season),
+        histories,
+        map(Schedule.of, models.values()),
+        engine,
+    )
+    for name, settings in models.items():
         fitted = inputs[settings.input]
         trained = Trained.load(root / "models/trained" / name)
         chosen = read_json(root / f"models/chosen/{name}.json")["candidate"]
@@ -100,7 +109,7 @@ def forecast(
         tables.append(table)
 
     verdicts = read_json(root / "metrics/verdicts.json")["models"]
-    ahead = evaluate(question, histories, tables, benchmarks, facts, scoring).next
+    ahead = evaluate(line_up(question, histories, tables, benchmarks, facts, scoring)).next
     return ahead.assign(verdict=[verdicts[model]["verdict"] for model in ahead["model"]])
 
 
@@ -127,16 +136,11 @@ def score(
     )
     own = by_origin(name, histories, _on_test_dates(forecasts, splits))
     facts[name] = ModelFacts()
-    result = evaluate(
-        _question(params),
-        histories,
-        [*tables, own],
-        benchmarks,
-        facts,
-        _scoring(params),
-        counted + tried,
-    )
-    return describe(result)
+    question, scoring, tables = _question(params), _scoring(params), chain(tables, [own])
+    assumed = assumed_delays(_result(root, "metrics/covariates.json"))
+    tried += counted
+    lined_up = line_up(question, histories, tables, benchmarks, facts, scoring, tried, assumed)
+    return describe(evaluate(lined_up))
 
 
 def _result(root: str | Path, name: str) -> Path:

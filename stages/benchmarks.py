@@ -5,9 +5,11 @@ from pathlib import Path
 
 from stages.runtime import param, raw_param, run
 
+from nextclose.core.files import read_json
 from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import Season, run_benchmarks
+from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.stored import save_benchmarks
 from nextclose.questions.contract import load_question
 
@@ -15,7 +17,8 @@ from nextclose.questions.contract import load_question
 def main() -> None:
     question = replace(load_question(raw_param), season=param("evaluate.season", Season))  # type: ignore[arg-type]
     histories = Splits.load("data/split").histories()
-    benchmarks, tables = run_benchmarks(question, histories, Engine.from_environment())
+    schedules = [Schedule(**own) for own in read_json("data/schedules.json")]
+    benchmarks, tables = run_benchmarks(question, histories, schedules, Engine.from_environment())
     save_benchmarks(Path("data"), benchmarks, tables)
     print(f"Benchmarks: {', '.join(benchmark.name for benchmark in benchmarks.forecasters)}.")
 

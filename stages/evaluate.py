@@ -6,6 +6,7 @@ from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import write_json
 from nextclose.core.tables import write_csv
+from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.stored import load_stored
 from nextclose.questions.contract import load_question
@@ -13,6 +14,7 @@ from nextclose.reporting.text.described import describe
 from nextclose.reporting.text.terminal import show
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.ledger.entries import configurations_tried
+from nextclose.scoring.lineup import line_up
 from nextclose.scoring.settings import EvaluateSettings
 
 
@@ -21,8 +23,10 @@ def main() -> None:
     histories = Splits.load("data/split").histories()
     benchmarks, models, forecasts = load_stored(Path("data"), raw_param("models"))
     tried = configurations_tried(Path("ledger.json"))
+    assumed = assumed_delays("metrics/covariates.json")
 
-    result = describe(evaluate(question, histories, forecasts, benchmarks, models, settings, tried))
+    scoring = line_up(question, histories, forecasts, benchmarks, models, settings, tried, assumed)
+    result = describe(evaluate(scoring))
 
     for name, figures in result.leaderboard().items():
         write_json(f"metrics/test/{name}.json", figures)

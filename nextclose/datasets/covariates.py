@@ -74,6 +74,11 @@ def load_covariates(folder: str | Path) -> list[tuple[str, pd.DataFrame]]:
     ]
 
 
+def assumed_delays(path: str | Path) -> list[str]:
+    """The columns in metrics/covariates.json whose delay the user has not declared."""
+    return [column.name for column in load_joined(path) if column.delay_from == "default"]
+
+
 def join_covariates(
     prices: pd.DataFrame,
     files: list[tuple[str, pd.DataFrame]],

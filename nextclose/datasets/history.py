@@ -1,11 +1,12 @@
 """One series as arrays, for code that walks along it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from nextclose.core.periods import TEST, TRAIN
+from nextclose.core.periods import TEST, TRAIN, UNUSED
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,32 @@ class History:
         """The last row before the test, which is the last row of a series that ended earlier."""
         return max(int(np.sum(self.split != TEST)) - 1, 0)
 
+    def refitted_at(self, cut: np.datetime64, window: int | None) -> Self:
+        """The series as a refit sees it: it may learn from the last `window` rows up to `cut`."""
+        known = int(np.sum(self.dates <= cut))
+        split = np.where(np.arange(len(self)) < known, TRAIN, TEST).astype(np.int8)
+        split[: max(known - (window or known), 0)] = UNUSED
+        return replace(self, split=split)
+
 
 def next_values(values: np.ndarray, horizon: int, beyond: float = np.nan) -> np.ndarray:
     """The `horizon` values after each row, with `beyond` past the end: (R, H)."""
     padded = np.append(values[1:], np.full(horizon, beyond, values.dtype))
     return np.lib.stride_tricks.sliding_window_view(padded, horizon)
+
+
+def copied_opens(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
+    """Which opens only repeat the close before them, as some vendors' do, up to rounding."""
+    gaps = np.abs(opens[1:] - closes[:-1])
+    # Adjusting prices afterwards hides their rounding, so a gap that is tiny beside the usual move
+    # counts as none too.
+    usual_move = np.median(np.abs(np.diff(closes))) if len(gaps) else 0.0
+    rounding = max(_last_digit(opens) / 2, _last_digit(closes) / 2, usual_move / 20)
+    return np.append(False, gaps <= rounding * (1 + 1e-6))
+
+
+def _last_digit(values: np.ndarray) -> float:
+    """The unit to which `values` are rounded, such as 0.01; 0 if they have many decimals."""
+    known = values[np.isfinite(values)]
+    exact = (10.0**-n for n in range(7) if np.allclose(known, known.round(n), rtol=1e-12, atol=0))
+    return next(exact, 0.0)

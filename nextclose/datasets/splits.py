@@ -37,6 +37,9 @@ class Splits:
     validation: pd.DataFrame
     test: pd.DataFrame
     left_out: dict[str, str] = field(default_factory=dict)  # series: why
+    # For a refit: only so many of a series' latest training rows are learned from. Those before
+    # them still warm up its indicators.
+    window: int | None = None
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in SPLITS}
@@ -56,10 +59,14 @@ class Splits:
         split = np.repeat(np.arange(len(parts), dtype=np.int8), [len(part) for part in parts])
         dates = rows["date"].to_numpy("datetime64[us]")
         columns = {name: rows[name].to_numpy(float) for name in rows if name not in KEYS}
-        return [
+        histories = [
             History(str(name), dates[own], split[own], {k: v[own] for k, v in columns.items()})
             for name, own in sorted(rows.groupby("series").indices.items())
         ]
+        if self.window:
+            cut = self.train["date"].max().to_datetime64()
+            return [history.refitted_at(cut, self.window) for history in histories]
+        return histories
 
     def without_test(self) -> Self:
         return replace(self, test=self.test.iloc[:0])

@@ -3,11 +3,14 @@
     fit(question, histories) -> Weights            optional; it learns from their training rows
     forecast(question, weights, history) -> array  (R, H), from every row, in the question's units
 
+A file with `fit` is refitted whenever a model is. If it sets `POOLS = True`, it is also fitted to
+all series together whenever a model is; otherwise `histories` always holds just one.
+
 A forecast may use its own row and earlier ones only, and is NaN where there is too little history.
 """
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Annotated, Any
@@ -20,6 +23,7 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result
 from nextclose.core.settings import Settings
 from nextclose.datasets.history import History
+from nextclose.fitting.schedules import Schedule, refit_dates
 from nextclose.fitting.table import forecast_table
 from nextclose.questions.contract import BaseQuestion
 
@@ -31,10 +35,14 @@ Season = Annotated[int, Field(ge=2)] | None
 
 class Benchmark(Settings):
     kind: str
+    schedule: Schedule = Schedule()
 
     @property
     def name(self) -> str:
-        return self.kind
+        """Such as `drift`, or `drift_pooled_refit_126`."""
+        pooled, every, window = self.schedule.model_dump().values()
+        parts = [pooled and "pooled", every and f"refit_{every}", window and f"window_{window}"]
+        return "_".join([self.kind, *filter(None, parts)])
 
     @property
     def code(self) -> ModuleType:
@@ -42,45 +50,85 @@ class Benchmark(Settings):
 
 
 class Benchmarks(Settings):
-    """All that scoring needs, beside their forecasts, that does not depend on any model."""
+    """All that scoring needs, beside their forecasts, that does not depend on any model's fit."""
 
     forecasters: list[Benchmark]
+    season: int | None
     calibration: dict[str, dict[str, Any]]  # by series; see `BaseQuestion.calibrate`
+
+    def rivals_of(self, schedule: Schedule) -> list[str]:
+        """The benchmarks that a model on this `schedule` must beat."""
+        return [own.name for own in self.forecasters if own.schedule in schedule.for_rivals()]
+
+
+def list_benchmarks(
+    question: BaseQuestion, schedules: Iterable[Schedule], several_series: bool = True
+) -> list[Benchmark]:
+    """The question's benchmarks, then those that learn, fitted as models on `schedules` are."""
+    plain = [Benchmark(kind=kind) for kind in question.benchmarks()]
+    variants = [
+        Benchmark(kind=own.kind, schedule=variant)
+        for schedule in schedules
+        for variant in schedule.for_rivals()
+        for own in plain
+        if hasattr(own.code, "fit")
+        and (not variant.pooled or (several_series and getattr(own.code, "POOLS", False)))
+    ]
+    return list(dict.fromkeys([*plain, *variants]))
 
 
 def run_benchmarks(
-    question: BaseQuestion, histories: Sequence[History], engine: Engine
+    question: BaseQuestion,
+    histories: Sequence[History],
+    schedules: Iterable[Schedule],
+    engine: Engine,
 ) -> tuple[Benchmarks, list[pd.DataFrame]]:
-    """The question's benchmarks, and the table of each one's forecasts."""
-    listed = [Benchmark(kind=kind) for kind in question.benchmarks()]
+    """The benchmarks for models on these `schedules`, and the table of each one's forecasts."""
+    question = question.with_season(histories)
+    listed = list_benchmarks(question, schedules, len(histories) > 1)
+    dates, split = (np.concatenate([getattr(h, k) for h in histories]) for k in ("dates", "split"))
+    cuts = {own: refit_dates(dates, split, own.schedule.refit_every) for own in listed}
+    alone = {own: cuts[own] for own in listed if not own.schedule.pooled}
     tasks = [
-        partial(_benchmark_task, question, listed, histories[start : start + SERIES_PER_TASK])
+        partial(_benchmark_task, question, alone, histories[start : start + SERIES_PER_TASK])
         for start in range(0, len(histories), SERIES_PER_TASK)
     ]
     results = engine.run(lambda: tasks, len(tasks), "benchmarks")
     tables = []
-    for benchmark in listed:
-        forecasts = np.concatenate([result.arrays[benchmark.name] for result in results])
-        origins = np.arange(len(forecasts))
-        table = forecast_table(benchmark.name, histories, origins, forecasts[None])
+    for own in listed:
+        if own in alone:
+            forecasts = np.concatenate([result.arrays[own.name] for result in results])
+        else:
+            forecasts = benchmark_forecasts(question, own, histories, cuts[own])
+        table = forecast_table(own.name, histories, np.arange(len(dates)), forecasts[None])
         tables.append(table.dropna(subset="forecast"))
     calibration = {name: own for result in results for name, own in result.record.items()}
-    return Benchmarks(forecasters=listed, calibration=calibration), tables
+    return Benchmarks(forecasters=listed, season=question.season, calibration=calibration), tables
 
 
 def benchmark_forecasts(
-    question: BaseQuestion, benchmark: Benchmark, histories: Sequence[History]
+    question: BaseQuestion,
+    benchmark: Benchmark,
+    histories: Sequence[History],
+    cuts: Sequence[np.datetime64] | np.ndarray = (),
 ) -> np.ndarray:
-    """The forecasts from the rows of all series in turn: (R, H)."""
+    """The forecasts (R, H) from the rows of all series in turn, with a refit at each of `cuts`."""
     code, forecasts = benchmark.code, []
-    for history in histories:
-        weights = code.fit(question, [history]) if hasattr(code, "fit") else {}
-        forecasts.append(code.forecast(question, weights, history))
+    for group in [histories] if benchmark.schedule.pooled else [[own] for own in histories]:
+        weights = code.fit(question, group) if hasattr(code, "fit") else {}
+        made = [np.array(code.forecast(question, weights, own)) for own in group]
+        for cut in [cut for cut in cuts if cut <= max(own.dates[-1] for own in group)]:
+            known = [own.refitted_at(cut, benchmark.schedule.refit_window) for own in group]
+            weights = code.fit(question, known)
+            for table, own in zip(made, known, strict=True):
+                # The next refit overwrites the forecasts from its own date on.
+                table[own.dates >= cut] = code.forecast(question, weights, own)[own.dates >= cut]
+        forecasts += made
     return np.concatenate(forecasts)
 
 
 def _benchmark_task(
-    question: BaseQuestion, listed: list[Benchmark], histories: Sequence[History]
+    question: BaseQuestion, cuts: dict[Benchmark, np.ndarray], histories: Sequence[History]
 ) -> Result:
-    forecasts = {own.name: benchmark_forecasts(question, own, histories) for own in listed}
+    forecasts = {own.name: benchmark_forecasts(question, own, histories, cuts[own]) for own in cuts}
     return Result(forecasts, {history.name: question.calibrate(history) for history in histories})

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from nextclose.core.settings import Settings
+from nextclose.fitting.schedules import Schedule
 
 
 class ModelFacts(Settings):
@@ -12,6 +13,9 @@ class ModelFacts(Settings):
 
     settings: dict[str, Any] = Field(default_factory=dict)  # the model's, apart from its input
     input: dict[str, Any] = Field(default_factory=dict)  # the settings of its input
+    schedule: Schedule = Schedule()
+    reads: list[str] = Field(default_factory=list)  # covariates, and the price file's extra columns
+    untrained: float = 0.0  # the share of its fits that kept their initial weights
     # By feature: the share of test rows beyond the training range, and the share with no value.
     outside_range: dict[str, float] = Field(default_factory=dict)
     missing_inputs: dict[str, float] = Field(default_factory=dict)

@@ -15,6 +15,7 @@ from nextclose.datasets.splits import Splits
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.refits import plan_refits
+from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.table import forecast_table
 from nextclose.fitting.training import Trained, forecast_once, require_finite
 from nextclose.inputs.recipes import FittedInput
@@ -42,12 +43,13 @@ def forecast_model(
     refits = plan_refits(question, settings, trained, chosen, rows, fitted.settings, splits)
     alone = candidate_of(trained.record, chosen).settings(settings)
     seeds = alone.seed_count()
-    count = len(trained.record["candidates"][chosen]["fits"]) // seeds
+    fits = trained.record["candidates"][chosen]["fits"]
+    count = len(fits) // seeds
 
     def tasks() -> Iterator[Task]:
         for group in range(count):
-            fits = [trained.weights.get(f"{chosen}/{group * seeds + s}", {}) for s in range(seeds)]
-            yield partial(_forecast_task, alone, fits, rows if alone.pooled else rows.only(group))
+            own = [trained.weights.get(f"{chosen}/{group * seeds + s}", {}) for s in range(seeds)]
+            yield partial(_forecast_task, alone, own, rows if alone.pooled else rows.only(group))
         yield from refits.tasks()
 
     # Forecasts alone are cheap to make again, and so not worth keeping.
@@ -68,6 +70,9 @@ def forecast_model(
     facts = ModelFacts(
         settings=settings.model_dump(mode="json", exclude={"input"}),
         input=fitted.settings.model_dump(mode="json"),
+        schedule=Schedule.of(settings),
+        reads=fitted.reads,
+        untrained=float(np.mean([fit.get("best_epoch") == 0 for fit in fits])),
         outside_range=outside_training_range(fitted, splits),
         missing_inputs=missing_in_test(fitted, splits),
         importance=dict(zip(rows.features.tolist(), importance, strict=False)),

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.parallel.tasks import Result, Task
-from nextclose.core.periods import TEST
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.candidates import candidate_of
+from nextclose.fitting.schedules import refit_dates
 from nextclose.fitting.training import Trained, fit_once, forecast_once
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import ModelSettings
@@ -46,8 +46,7 @@ def plan_refits(
     fits = trained.record["candidates"][chosen]["fits"]
     origins = rows.origins(candidate.lookback)
     history = splits.history()
-    calendar = np.unique(rows.dates[rows.dates >= rows.dates[rows.split != TEST].max()])
-    cuts = calendar[:: settings.refit_every]
+    cuts = refit_dates(rows.dates, rows.split, settings.refit_every)
     block_of = np.searchsorted(cuts, rows.dates[origins], side="right") - 1
     series_of = rows.series_of(origins)
 
@@ -66,11 +65,9 @@ def plan_refits(
         for number, span, block, own in plan:
             table, last_origin = history.iloc[span], rows.dates[origins[own]].max()
             known = table[table["date"] <= cuts[block]]
-            if settings.refit_window:
-                known = known.groupby("series").tail(settings.refit_window)
             later = table[(table["date"] > cuts[block]) & (table["date"] <= last_origin)]
             frozen = alone.model_copy(update=fits[number]["frozen"])
-            data = Splits(known, known.iloc[:0], later)
+            data = Splits(known, known.iloc[:0], later, window=settings.refit_window)
             seed = fits[number]["seed"]
             yield partial(_refit_task, question, frozen, recipe, data, seed, cuts[block])
 
@@ -86,7 +83,7 @@ def _refit_task(
     cut: pd.Timestamp,
 ) -> Result:
     """Learn from `data.train`, which ends at `cut`, and forecast from `cut` onward."""
-    fitted = fit_input(settings.input, recipe, data.train, kind=None)
+    fitted = fit_input(settings.input, recipe, data.train, kind=None, window=data.window)
     fit = fit_once(settings, make_rows(question, fitted, data.without_test()), seed)
     rows = make_rows(question, fitted, data)
     origins = np.flatnonzero(rows.dates >= cut)

@@ -100,11 +100,17 @@ class FittedInput(Settings):
 
 
 def fit_input(
-    name: str, settings: InputSettings, train: pd.DataFrame, kind: str | None = "price"
+    name: str,
+    settings: InputSettings,
+    train: pd.DataFrame,
+    kind: str | None = "price",
+    window: int | None = None,
 ) -> FittedInput:
     """Learn the input `name` from `train`, which holds training rows and nothing later.
 
     `kind` is `data.kind`, for the look-ahead check; None skips a check that was already made.
+    Given a `window`, only so many of a series' last rows are learned from, but its indicators
+    are still computed from all of them.
     """
     key = f"inputs.{name}"
     columns = data_columns.select(train, settings.columns, False, f"{key}.columns")
@@ -117,6 +123,8 @@ def fit_input(
     }
     groups = dict(iter(train.groupby("series")))
     tables = {series: _unscaled(name, settings, forms, rows) for series, rows in groups.items()}
+    if window:
+        tables = {series: _latest(table, window, settings) for series, table in tables.items()}
     dropped = _uninformative(pd.concat(tables.values()))
     states = {
         series: _fit_series(settings.scaler, table.drop(columns=list(dropped)), groups[series])
@@ -186,6 +194,13 @@ def _sources(
             unknown = [column for column in candidates if column not in found]
             found.update(columns_read(FEATURES[feature], rows, outputs, unknown))
     return [column for column in candidates if column in found]
+
+
+def _latest(features: pd.DataFrame, window: int, settings: InputSettings) -> pd.DataFrame:
+    latest = features.tail(window).reset_index(drop=True)
+    if settings.target != "level":
+        latest.iloc[0, 0] = np.nan  # The move into the first row began before the window.
+    return latest
 
 
 def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nextclose.core.files import read_arrays, write_arrays
+from nextclose.core.periods import UNUSED
 from nextclose.preparing.windows import Windows
 
 PER_ROW = ("dates", "split", "values", "ahead", "targets")
@@ -30,7 +31,7 @@ class Rows:
     names: np.ndarray  # (S,)
     starts: np.ndarray  # (S + 1,) where each series begins, then R
     dates: np.ndarray  # (R,)
-    split: np.ndarray  # (R,) TRAIN, VALIDATION or TEST
+    split: np.ndarray  # (R,) TRAIN, VALIDATION or TEST; UNUSED before a refit's window
     values: np.ndarray  # (R, F) features, each known on the row's date
     ahead: np.ndarray  # (R, H, K) calendar fields of the next H dates
     targets: np.ndarray  # (R, H) what a model should forecast from the row; NaN if not yet known
@@ -58,7 +59,8 @@ class Rows:
         """The rows with `lookback` rows behind them and, given a `split`, every target in it."""
         positions = np.arange(len(self.dates))
         series = self.series_of(positions)
-        usable = positions >= self.starts[series] + self.warm_up + lookback - 1
+        earliest = positions - (self.warm_up + lookback - 1)
+        usable = (earliest >= self.starts[series]) & (self.split[earliest.clip(0)] != UNUSED)
         if split is None:
             return positions[usable]
         origins = positions[usable & (positions + self.horizon < self.starts[series + 1])]

@@ -1,18 +1,21 @@
 """Can the close, `h` rows on, be forecast better than "tomorrow equals today"?"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from nextclose.datasets.history import History
+from nextclose.datasets.seasons import find_season
 from nextclose.questions.contract import BaseQuestion, Lineup, OwnPast, Scale, by_model
 from nextclose.questions.expected_moves import RECENT, expected_moves, fit_recursion, moves_of
 
 # Errors below this share of the close are rounding in the arithmetic, and all count alike.
 RESOLUTION = 1e-12
+# No real forecast of a traded price has an RMSE this far below that of the best benchmark.
+IMPLAUSIBLE_GAIN = 0.2
 
 
 class Question(BaseQuestion):
@@ -38,8 +41,14 @@ class Question(BaseQuestion):
         unit = np.broadcast_to(own.spread * np.sqrt(steps), shape)
         return Scale(last + own.mean * steps, unit, logarithmic)
 
+    def with_season(self, histories: Sequence[History]) -> Self:
+        if self.season or self.kind == "price":
+            return self
+        return replace(self, season=find_season(histories))
+
     def benchmarks(self) -> list[str]:
-        return ["persistence", "drift", *(["seasonal_naive"] if self.season else [])]
+        levels = [] if self.kind == "price" else ["mean", "smoothed"]
+        return ["persistence", "drift", *levels, *(["seasonal_naive"] if self.season else [])]
 
     def loss(self, observed: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
         rounding = RESOLUTION * np.where(observed == 0, 1, observed)
@@ -57,6 +66,9 @@ class Question(BaseQuestion):
         """The model of volatility that sizes the forecast intervals."""
         moves = moves_of(history.close[history.training], self.kind)
         return asdict(fit_recursion(moves, self.kind))
+
+    def is_too_good(self, ratio_to_best_benchmark: Any) -> Any:
+        return (ratio_to_best_benchmark < 1 - IMPLAUSIBLE_GAIN) & (self.kind == "price")
 
     def figures(self, forecasts: Lineup, by: Sequence[str]) -> pd.DataFrame:
         errors = forecasts.values.sub(forecasts.cases["observed"], axis=0)

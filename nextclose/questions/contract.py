@@ -133,6 +133,10 @@ class BaseQuestion:
 
     # What must be beaten
 
+    def with_season(self, histories: Sequence[History]) -> Self:
+        """This question, with the season that training rows show if none was given."""
+        return self
+
     def benchmarks(self) -> list[str]:
         """Files in models/benchmarks."""
         return [self.reference]
@@ -192,6 +196,10 @@ class BaseQuestion:
         """One forecaster's error over another's. Under 1 is better, and two perfect ones tie."""
         tiny = np.finfo(float).tiny
         return ((mean_loss + tiny) / (other_mean_loss + tiny)) ** self.error_power
+
+    def is_too_good(self, ratio_to_best_benchmark: Any) -> Any:
+        """Whether a gain is larger than any honest forecast of this kind of data achieves."""
+        return np.zeros_like(ratio_to_best_benchmark, bool)
 
     def figures(self, forecasts: Lineup, by: Sequence[str]) -> pd.DataFrame:
         """A row for each group of cases and each forecaster, indexed by `by` and `model`."""

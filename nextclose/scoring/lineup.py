@@ -1,6 +1,6 @@
 """Every forecaster's table lined up with the outcomes, so that all are scored on the same cases."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,8 +25,20 @@ class Scoring:
     benchmarks: Benchmarks
     models: Mapping[str, ModelFacts]
     settings: EvaluateSettings
+    assumed_delays: Collection[str]  # the columns whose publication delay was not declared
+    configurations: int  # tried on these test dates, the present models included
     lineup: Lineup  # every case, scored or not
-    tested: Lineup  # the cases that are scored in the test
+    seeds: Mapping[
+        str, pd.DataFrame
+    ]  # for a model that averages several fits, each one's forecasts
+
+    @cached_property
+    def tested(self) -> Lineup:
+        return self.lineup.where(self.lineup.cases["split"] == TEST)
+
+    @cached_property
+    def losses(self) -> Lineup:
+        return self.question.losses(self.tested)
 
     @cached_property
     def one_step(self) -> Lineup:
@@ -45,12 +57,20 @@ def line_up(
     question: BaseQuestion,
     histories: Sequence[History],
     tables: Iterable[pd.DataFrame],
-    forecasters: list[str],
-) -> tuple[Lineup, dict[str, pd.DataFrame]]:
-    """All cases with each forecaster's forecasts; and for a model with seeds, those of each seed.
+    benchmarks: Benchmarks,
+    models: Mapping[str, ModelFacts],
+    settings: EvaluateSettings,
+    configurations: int = 0,
+    assumed_delays: Collection[str] = (),
+) -> Scoring:
+    """Line up the forecasts of the `benchmarks` and the `models`, which `tables` hold in any order.
 
-    A case that some forecaster missed is scored for none, and so its `split` is UNUSED.
+    A model's may be of test dates alone. A case that some forecaster missed is scored for none.
+    `configurations` is how many have been tried on these test dates, and `models` count anyway.
     """
+    names = [benchmark.name for benchmark in benchmarks.forecasters]
+    for name in models:
+        question.check_model_name(name, names)
     cases = question.cases(histories)
     cases["weight"] = np.concatenate([question.weights(history).ravel() for history in histories])
     origins = pd.MultiIndex.from_frame(cases.loc[cases["horizon"] == 1, ["series", "origin_date"]])
@@ -63,9 +83,17 @@ def line_up(
             forecasts[name] = values[0]
             if len(values) > 1:
                 seeds[str(name)] = pd.DataFrame(values[1:].T, columns=range(1, len(values)))
-    lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, forecasters, dtype=float))
+    lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, [*names, *models], dtype=float))
     cases.loc[_missed(lineup), "split"] = UNUSED
-    return lineup, seeds
+    if not ((cases["split"] == TEST) & (cases["horizon"] == 1)).any():
+        raise StudyError(
+            f"No test date has a one-step forecast from {' and '.join(models)}. "
+            "Give forecasts of the test dates, or move split.validation_end earlier."
+        )
+    tried = max(configurations, len(models))
+    return Scoring(
+        question, histories, benchmarks, models, settings, assumed_delays, tried, lineup, seeds
+    )
 
 
 def _positions(name: str, table: pd.DataFrame, origins: pd.MultiIndex, horizon: int) -> np.ndarray:

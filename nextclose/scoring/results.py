@@ -6,7 +6,21 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-Verdict = Literal["better", "worse", "no_evidence", "benchmark"]
+from nextclose.fitting.benchmarking import Benchmark
+
+Verdict = Literal["better", "suspect", "worse", "no_evidence", "benchmark"]
+
+
+class Doubt(BaseModel):
+    """Why the study cannot vouch for a win, and the inputs to look at.
+
+    `too_good`: the gain is larger than any honest forecast achieves.
+    `assumed_delay`: the model reads columns whose publication delay was not declared.
+    """
+
+    cause: Literal["too_good", "assumed_delay"]
+    columns: list[str]
+    gain: float | None = None  # the largest cut in the best benchmark's error, if too good
 
 
 class TestPeriod(BaseModel):
@@ -32,8 +46,10 @@ class Standing(BaseModel):
     ratio_high: float | None
     p_value: float  # for beating every benchmark, corrected for the configurations tried
     p_worse: float  # likewise for losing to the reference
-    p_against: dict[str, float]  # for beating each benchmark, uncorrected
+    p_against: dict[str, float]  # for beating each benchmark that it must, uncorrected
     series_ahead: int  # on how many series its ratio is under 1
+    doubts: list[Doubt] = []  # any of these turns a win into `suspect`
+    untrained: float = 0.0  # the share of its fits that kept their initial weights
 
     def figure(self, name: str) -> Any:
         """One of the question's own figures; None if the study has no such figure."""
@@ -58,6 +74,8 @@ class Verdicts(BaseModel):
     configurations: int
     detectable_gain: float | None = None
     benchmarks: list[str]
+    benchmark_fits: dict[str, Benchmark]  # each one's kind, and how it is fitted
+    season: int | None  # in rows
     twins: list[tuple[str, str]]  # pairs of models that differ only in their input
     models: dict[str, Standing]  # the benchmarks too
 

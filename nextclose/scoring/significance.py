@@ -82,14 +82,18 @@ def bootstrap_sums(values: np.ndarray, horizon: int) -> np.ndarray:
     return np.concatenate(sums)
 
 
-def detectable_gain(observations: float, significance: float) -> float:
-    """The cut in RMSE that so many independent `observations` reveal four times out of five.
+def detectable_gain(dates: int, horizon: int, breadth: float, significance: float) -> float:
+    """The cut in RMSE that a test of `breadth` unrelated series reveals four times out of five.
 
     A well-calibrated forecast that explains a share `r` of the variance of normal moves gains `r`
     on average, with variance `4r - 2r**2`. This solves for the `r` that makes the expected test
     statistic large enough. It depends on no model: the standard error of one that hugs
     persistence would promise a sensitivity that no useful forecast enjoys.
     """
+    # Forecasts from origins `lag` dates apart share moves, which this weighs over steps 1 to H.
+    steps, lags = np.arange(1, horizon + 1), np.arange(1 - horizon, horizon)[:, None]
+    overlap = np.sum((np.maximum(steps - np.abs(lags), 0) / steps).mean(axis=1) ** 2)
+    observations = dates * breadth / overlap
     needed = stdtrit(observations - 1, [1 - significance, POWER]).sum() ** 2
     explained = min(4 * needed / (observations + 2 * needed), 1.0)
     return 1 - math.sqrt(1 - explained)

@@ -3,12 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from nextclose.questions.contract import BaseQuestion, Lineup
+from nextclose.scoring.lineup import Scoring
+from nextclose.scoring.results import Doubt
 from nextclose.scoring.significance import bootstrap_sums, dates_needed, diebold_mariano, holm
+
+# An error that is lower by less than this share is a tie. A forecast that all but copies a
+# benchmark can be ahead by a hair so steadily that the test would take it for skill.
+LEAST_LEAD = 0.0005
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,12 @@ class Rules:
     reference: str
     configurations: int  # tried on these test dates, the present models included
     significance: float
+
+    @classmethod
+    def of(cls, scoring: Scoring) -> Self:
+        rivals = {n: scoring.benchmarks.rivals_of(m.schedule) for n, m in scoring.models.items()}
+        forecasters, level = list(scoring.lineup.values), scoring.settings.significance
+        return cls(forecasters, rivals, scoring.question.reference, scoring.configurations, level)
 
     def places(self, names: Sequence[str]) -> list[int]:
         return [self.forecasters.index(name) for name in names]
@@ -30,6 +43,52 @@ class Evidence:
     losses: np.ndarray  # (M, T) weighted
     ratios: np.ndarray  # (M,) the error over the reference's, on the median series
     horizon: int
+
+
+class Judgement(NamedTuple):
+    """The tables are those of `judge`, indexed by forecaster."""
+
+    whole: pd.DataFrame
+    by_series: pd.DataFrame  # with the columns `series` and `horizon`
+    by_step: pd.DataFrame  # with the column `horizon`
+    doubts: dict[str, list[Doubt]]
+
+
+def judge_study(scoring: Scoring) -> Judgement:
+    """The verdicts over the whole test, on each series at each step, and at each step."""
+    question, losses, rules = scoring.question, scoring.losses, Rules.of(scoring)
+    whole = judge([gather_evidence(question, losses)], rules)
+
+    each = evidence_by_series(question, losses)
+    labels = pd.DataFrame(each.keys(), columns=["series", "horizon"])
+    by_series = judge(list(each.values()), rules).join(labels, on="test")
+
+    steps = pd.Series(np.unique(losses.cases["horizon"]), name="horizon")
+    each_step = [
+        gather_evidence(question, losses.where(losses.cases["horizon"] == s)) for s in steps
+    ]
+    by_step = judge(each_step, rules).join(steps, on="test")
+
+    tables = [table.droplevel("test") for table in (whole, by_series, by_step)]
+    tests = pd.concat(tables)
+    doubts = {name: _doubts(scoring, name, tests.loc[name]) for name in scoring.models}
+    for table in tables:
+        doubted = table.index.isin([name for name in doubts if doubts[name]])
+        table.loc[doubted & (table["verdict"] == "better"), "verdict"] = "suspect"
+    return Judgement(tables[0], tables[1], tables[2], doubts)
+
+
+def _doubts(scoring: Scoring, model: str, tests: pd.DataFrame) -> list[Doubt]:
+    """Why a model's wins could not be trusted. A leak may show in one series or one step alone."""
+    facts, doubts = scoring.models[model], []
+    wins = tests.loc[tests["verdict"] == "better", "ratio_to_best"].to_numpy()
+    if scoring.question.is_too_good(wins).any():
+        named = [*facts.input.get("columns", []), *facts.reads, *facts.input.get("features", [])]
+        columns = [name for name in dict.fromkeys(named) if not name.startswith(("*", "!"))]
+        doubts.append(Doubt(cause="too_good", columns=columns, gain=1 - wins.min()))
+    if assumed := [name for name in facts.reads if name in scoring.assumed_delays]:
+        doubts.append(Doubt(cause="assumed_delay", columns=assumed))
+    return doubts
 
 
 def gather_evidence(question: BaseQuestion, losses: Lineup) -> Evidence:
@@ -70,10 +129,11 @@ def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
             rivals = rules.places(names)
             row = {"test": test, "model": name, "ratio": ratios[own]}
             if rivals:
+                to_best = ratios[own] / max(ratios[rivals].min(), np.finfo(float).tiny)
                 row |= {
-                    "best_rival_ratio": ratios[rivals].min(),
-                    "p_value": above[own, rivals].max(),
-                    "p_worse": below[own, reference],
+                    "ratio_to_best": to_best,
+                    "p_value": above[own, rivals].max() if to_best < 1 - LEAST_LEAD else 1.0,
+                    "p_worse": below[own, reference] if ratios[own] > 1 + LEAST_LEAD else 1.0,
                 }
             rows.append(row | {"p_against": dict(zip(names, above[own, rivals], strict=True))})
     table = pd.DataFrame(rows).set_index(["test", "model"])
@@ -84,8 +144,7 @@ def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
             table.loc[judged, key].to_numpy(), rules.configurations * len(family)
         )
     table = table.fillna({"p_value": 1.0, "p_worse": 1.0})
-    ahead = (table["ratio"] < table["best_rival_ratio"]) & (table["p_value"] < rules.significance)
-    behind = (table["ratio"] > 1) & (table["p_worse"] < rules.significance)
+    ahead, behind = (table[key] < rules.significance for key in ("p_value", "p_worse"))
     verdict = np.select([~judged, ahead, behind], ["benchmark", "better", "worse"], "no_evidence")
     return table.assign(verdict=verdict)
 
@@ -105,10 +164,10 @@ def ratio_interval(question: BaseQuestion, losses: Lineup, significance: float) 
     return np.quantile(medians, [significance / 2, 1 - significance / 2], axis=0)
 
 
-def compare_pairs(
-    question: BaseQuestion, losses: Lineup, whole: Evidence, rules: Rules
-) -> pd.DataFrame:
+def compare_pairs(scoring: Scoring) -> pd.DataFrame:
     """Each model against each earlier one. Either may be the better, so the test is two-sided."""
+    question, losses, rules = scoring.question, scoring.losses, Rules.of(scoring)
+    whole = gather_evidence(question, losses)
     pairs = pd.DataFrame(combinations(rules.rivals, 2), columns=["other", "model"], dtype=str)
     model, other = (rules.places(list(pairs[key])) for key in ("model", "other"))
     means = losses.grouped(["series"]).mean().to_numpy()

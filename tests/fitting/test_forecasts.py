@@ -75,14 +75,24 @@ def test_that_test_fails_on_a_planted_leak(prices, blocks, monkeypatch):
 @pytest.mark.parametrize("window", [None, 120])
 def test_a_refit_equals_a_new_study_that_ends_at_its_origin(prices, blocks, window):
     table, block = prices(), blocks["ridge"] | {"alpha": 10}
-    walked, _ = run(table, block | {"refit_every": 20, "refit_window": window})
+    # An indicator is warmed up on rows before the window, which a new study would not have.
+    recipe = InputSettings() if window else RECIPE
+    walked, _ = run(table, block | {"refit_every": 20, "refit_window": window}, recipe=recipe)
     cut = int(np.flatnonzero(table["date"] == ENDS[1])[0]) + 40
     start = cut + 1 - window if window else 0
-    fresh, _ = run(table[start:], block, ends=(table["date"][cut], None))
+    fresh, _ = run(table[start:], block, recipe=recipe, ends=(table["date"][cut], None))
     walked, fresh = (t.set_index("origin_date")["forecast"] for t in (walked, fresh))
     block_dates = table["date"][cut : cut + 20]
     pd.testing.assert_series_equal(walked[block_dates], fresh[block_dates], check_exact=True)
     assert walked[table["date"][cut + 20]] != fresh[table["date"][cut + 20]]
+
+
+def test_a_short_refit_window_keeps_an_indicator_with_a_longer_warm_up(prices):
+    known = prices()[:300]
+    fitted = fit_input("i", InputSettings(features=["returns"]), known, None, window=50)
+    state = fitted.series["AAA"]
+    assert state.scaler.columns[-1] == "return_60"
+    assert state.mean[-1] == pytest.approx(FEATURES["returns"](known)["return_60"][-50:].mean())
 
 
 def test_a_series_is_forecast_the_same_alone_and_among_others(prices, blocks):

@@ -10,6 +10,7 @@ from nextclose.fitting.facts import ModelFacts
 from nextclose.questions.close import Question
 from nextclose.reporting.text.described import describe
 from nextclose.scoring import evaluation
+from nextclose.scoring.lineup import line_up
 from nextclose.scoring.settings import EvaluateSettings
 
 
@@ -44,17 +45,20 @@ def momentum(prices, weight, horizon=1, lookback=2):
     return pd.concat(steps, ignore_index=True)[["series", "origin_date", "horizon", "forecast"]]
 
 
-def evaluate(rows, forecasts, settings, *, horizon=1, kind="price", configurations=0, facts=None):
+def evaluate(
+    rows, forecasts, settings, *, horizon=1, kind="price", configurations=0, facts=None, assumed=()
+):
     """What the stages `benchmarks` and `evaluate` make of each model's table in `forecasts`."""
     question, histories = Question(kind, horizon, settings.season), Splits(**rows).histories()
     models = {name: ModelFacts(**(facts or {}).get(name, {})) for name in forecasts}
-    benchmarks, tables = run_benchmarks(question, histories, Engine())
-    tables += [made.assign(forecaster=name) for name, made in forecasts.items()]
-    return describe(
-        evaluation.evaluate(
-            question, histories, tables, benchmarks, models, settings, configurations
-        )
+    benchmarks, tables = run_benchmarks(
+        question, histories, [own.schedule for own in models.values()], Engine()
     )
+    tables += [made.assign(forecaster=name) for name, made in forecasts.items()]
+    scoring = line_up(
+        question, histories, tables, benchmarks, models, settings, configurations, assumed
+    )
+    return describe(evaluation.evaluate(scoring))
 
 
 def score(prices, weights=None, *, sizes=(0.6, 0.2), horizon=1, settings=None, **options):

@@ -114,7 +114,7 @@ def test_trading_matches_an_account_kept_day_by_day(traded_at):
 
     rules = {HOLD: lambda origin: True, "m": lambda origin: close[origin] > close[origin - 1]}
     details = score(prices, settings={"cost_bps": 10.0}).details
-    rows = details["trading"].set_index("model")
+    rows = details["trading"].query("traded_at != 'origin close'").set_index("model")
     years = (prices["date"][499] - prices["date"][400]).days / 365.25
     for name, wants in rules.items():
         (values, trades), row = account(wants, 0.001), rows.loc[name]
@@ -137,9 +137,21 @@ def test_break_even_is_zero_for_a_loser_and_empty_for_a_lead_no_cost_erases():
     np.testing.assert_equal(figures["break_even_bps"], [np.nan, 0, np.nan])
 
 
-def test_an_open_that_copies_the_last_close_cannot_be_traded():
-    copied = score(PRICES.assign(open=PRICES["close"].shift())).details["trading"]
-    pd.testing.assert_frame_equal(copied, score(PRICES).details["trading"])
+def test_the_best_case_is_filled_at_the_origins_close():
+    close = walk(500, autocorrelation=0.7)
+    details = score(table(close), settings={"cost_bps": 0.0}).details
+    rose = close[399:499] > close[398:498]
+    expected = np.cumprod(np.where(rose, close[400:] / close[399:499], 1))
+    np.testing.assert_allclose(details["best_case_equity"]["m"], expected)
+    row = details["trading"].query("model == 'm' and traded_at == 'origin close'")
+    assert row["total_return"].item() == pytest.approx(expected[-1] - 1)
+
+
+@pytest.mark.parametrize(("level", "decimals", "factor"), [(1, 9, 1), (0.01, 2, 1), (1, 2, 0.937)])
+def test_an_open_that_copies_the_last_close_cannot_be_traded(level, decimals, factor):
+    close = pd.Series(walk(300) * level)
+    prices = table(close * factor, open=close.shift().round(decimals) * factor)
+    assert set(score(prices).details["trading"]["traded_at"]) == {"next close", "origin close"}
 
 
 def test_quantities_are_not_traded():

@@ -73,11 +73,14 @@ def test_scores_match_a_loop_over_origins(kind):
                 "short": last + 0.2 * change,
                 "long": last - 0.1 * change,
             }
+            if kind == "quantity":
+                forecasts["mean"] = close[:120].mean()
             for model, forecast in forecasts.items():
                 key = names[origin + 1], model, step
                 errors.setdefault(key, []).append(close[origin + step] - forecast)
-    assert len(result.scores) == len(errors)
-    for row in result.scores.itertuples():
+    scores = result.scores.query("model != 'smoothed'")
+    assert len(scores) == len(errors)
+    for row in scores.itertuples():
         own = np.array(errors[row.split, row.model, row.horizon])
         mse = np.mean(own**2)
         ratio = np.sqrt(mse / np.mean(np.square(errors[row.split, "persistence", row.horizon])))

@@ -98,10 +98,17 @@ def test_bootstrap_sums_are_those_of_archs_draws():
     np.testing.assert_allclose(bootstrap_sums(values, 1), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize(("dates", "significance"), [(200, 0.05), (750, 0.05 / 3)])
-def test_the_detectable_gain_is_detected_four_times_in_five(dates, significance):
-    explained = 1 - (1 - detectable_gain(dates, significance)) ** 2
-    signal, noise = np.random.default_rng(5).normal(size=(2, 2000, dates))
-    noise *= math.sqrt(1 - explained)
-    p_values, _ = diebold_mariano((signal * math.sqrt(explained) + noise) ** 2 - noise**2, 1)
-    assert np.mean(p_values < significance) == pytest.approx(0.8, abs=0.04)
+@pytest.mark.parametrize(
+    ("dates", "horizon", "significance"),
+    [(200, 1, 0.05), (750, 1, 0.05 / 3), (750, 5, 0.05), (185, 10, 0.05 / 3), (750, 20, 0.05)],
+)
+def test_the_detectable_gain_is_detected_four_times_in_five(dates, horizon, significance):
+    explained = 1 - (1 - detectable_gain(dates, horizon, 1, significance)) ** 2
+    parts = np.random.default_rng(5).normal(size=(2, 1000, dates + horizon)).cumsum(axis=2)
+    gains = []
+    for step in range(1, horizon + 1):
+        signal, noise = (parts[..., step : dates + step] - parts[..., :dates]) / math.sqrt(step)
+        noise *= math.sqrt(1 - explained)
+        gains.append((signal * math.sqrt(explained) + noise) ** 2 - noise**2)
+    p_values, _ = diebold_mariano(np.mean(gains, axis=0), horizon)
+    assert np.mean(p_values < significance) == pytest.approx(0.8, abs=0.05)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,16 +14,18 @@ PREDICTABLE = table(walk(1500, autocorrelation=0.4))
 
 
 def test_random_walks_rarely_have_a_winner():
-    assert studies_with_a_winner(Scenario("", train=1000, validation=250), 100) <= 5
+    assert (
+        studies_with_a_winner(partial(verdicts, Scenario("", train=1000, validation=250)), 100) <= 5
+    )
 
 
 def test_correlated_random_walks_rarely_have_a_winner():
     universe = Scenario("", series=10, train=600, validation=150, test=300)
-    assert studies_with_a_winner(universe, 40) <= 2
+    assert studies_with_a_winner(partial(verdicts, universe), 40) <= 2
 
 
 def test_autocorrelation_is_usually_found():
-    assert studies_with_a_winner(Scenario("", autocorrelation=0.3), 100) >= 90
+    assert studies_with_a_winner(partial(verdicts, Scenario("", autocorrelation=0.3)), 100) >= 90
 
 
 def test_the_simulation_reaches_the_verdicts_that_evaluate_does():
@@ -43,7 +47,7 @@ def test_better_worse_and_identical():
 
 
 def test_the_p_value_is_that_of_scaled_errors_averaged_by_origin():
-    prices = pd.concat([table(walk(300, seed, 0.3) * 10**seed, f"s{seed}") for seed in range(3)])
+    prices = pd.concat([table(walk(300, seed, 0.5) * 10**seed, f"s{seed}") for seed in range(3)])
     result = score(prices, {"m": 0.3}, horizon=2)
     scales = {}
     for name, rows in prices.groupby("series"):
@@ -78,10 +82,10 @@ def test_drift_alone_is_not_skill():
 def test_a_model_must_beat_the_seasonal_benchmark_too():
     days = np.arange(700)
     prices = table(10 * np.sin(2 * np.pi * days / 7) + np.random.default_rng(0).normal(size=700))
-    plain = score(prices, {"m": 0.6}, kind="quantity").verdicts["models"]["m"]
-    seasonal = score(prices, {"m": 0.6}, kind="quantity", settings={"season": 7})
-    assert plain["verdict"] == "better"
-    assert seasonal.verdicts["models"]["m"]["sentence"].endswith("did not beat seasonal_naive.")
+    for season in (None, 7):
+        study = score(prices, {"m": 0.6}, kind="quantity", settings={"season": season}).study
+        assert study.season % 7 == 0
+        assert study.models["m"].sentence.endswith("did not beat seasonal_naive.")
 
 
 def test_a_significant_gain_in_scaled_errors_needs_a_lower_rmse_too():
@@ -89,9 +93,9 @@ def test_a_significant_gain_in_scaled_errors_needs_a_lower_rmse_too():
     rules = Rules(["a", "b", "m"], {"m": ["a", "b"]}, "a", 1, 0.05)
     found = [
         judge([Evidence(losses, np.array([1, 1, ratio]), 1)], rules)["verdict"][0, "m"]
-        for ratio in (0.99, 1.01)
+        for ratio in (0.99, 0.9999, 1.01)
     ]
-    assert found == ["better", "no_evidence"]
+    assert found == ["better", "no_evidence", "no_evidence"]
 
 
 def test_past_configurations_raise_the_bar():
@@ -135,3 +139,35 @@ def test_a_short_test_says_so():
     assert study["models"]["m"]["verdict"] == "no_evidence"
     assert study["models"]["m"]["sentence"].endswith("6 test dates cannot settle it.")
     assert study["detectable_gain"] is None
+
+
+def test_a_leak_in_one_series_of_many_makes_the_win_suspect():
+    prices = pd.concat(
+        [table(walk(1500, seed, 0.4), f"s{seed}") for seed in range(3)], ignore_index=True
+    )
+    made = momentum(prices, 0.4, lookback=2)
+    honest = evaluate(split(prices), {"m": made}, EvaluateSettings())
+    own = made["series"] == "s1"
+    made.loc[own, "forecast"] = (
+        prices.query("series == 's1'")["close"].shift(-1).ffill()[1:].to_numpy()
+    )
+    leaky = evaluate(split(prices), {"m": made}, EvaluateSettings())
+    assert (honest.study.models["m"].verdict, leaky.study.models["m"].verdict) == (
+        "better",
+        "suspect",
+    )
+    assert "no real forecast of a traded price" in leaky.study.headline
+    assert "better" not in {*leaky.scores["verdict"], *leaky.next["verdict"]}
+
+
+def test_a_large_gain_on_a_quantity_is_not_suspect():
+    prices = table(walk(1500, autocorrelation=0.9))
+    found = [
+        score(prices, {"m": 0.9}, kind=k).study.models["m"].verdict for k in ("price", "quantity")
+    ]
+    assert found == ["suspect", "better"]
+
+
+def test_an_untrained_network_is_marked():
+    notes = score(PREDICTABLE, facts={"m": {"untrained": 1.0}}).study.models["m"].notes
+    assert "m kept its untrained weights" in notes["untrained"]

@@ -9,6 +9,8 @@ from nextclose.datasets.history import History
 from nextclose.questions.contract import BaseQuestion
 from nextclose.questions.expected_moves import moves_of
 
+POOLS = True
+
 
 def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:
     moves = np.concatenate(

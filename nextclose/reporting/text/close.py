@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from nextclose.core.words import counted
 from nextclose.reporting.text.phrases import listing, p_text
 from nextclose.scoring.close.diagnostics import SUSPECT_UNCHANGED
-from nextclose.scoring.close.trading import HOLD
+from nextclose.scoring.close.trading import BEST_CASE, HOLD
 from nextclose.scoring.results import Verdicts
 
 
@@ -35,26 +34,34 @@ def model_notes(name: str, details: Mapping[str, pd.DataFrame], study: Verdicts)
             ", so it mostly repeats the last value." if echo > 0.75 else "."
         )
     if len(trading):
-        notes["trading"] = _trading_note(name, trading, details["trading"])
+        notes["trading"] = _trading_note(name, details)
     return notes
 
 
-def _trading_note(name: str, own: pd.DataFrame, trading: pd.DataFrame) -> str:
-    hold = trading.loc[trading["model"] == HOLD, "total_return"]
-    rule = f"Holding only when {name} forecast a rise, at {own['cost_bps'].iloc[0]:g} bp a trade,"
-    outcome = f"returned {own['total_return'].median():+.1%}"
-    if len(own) > 1:
-        ahead = (own["total_return"].to_numpy() > hold.to_numpy()).sum()
-        return (
-            f"{rule} {outcome} on the median series against {hold.median():+.1%} for buy and hold, "
-            f"and came out ahead on {ahead:,} of {len(own):,}."
-        )
-    limit = own["break_even_bps"].iloc[0]
-    ending = ""
-    if limit > 0:
-        ending = f"; the two tie at a cost of {limit:,.1f} bp"
-    trades = counted(own["trades"].iloc[0], "trade")
-    return f"{rule} {outcome} in {trades} against {hold.iloc[0]:+.1%} for buy and hold{ending}."
+def _trading_note(name: str, details: Mapping[str, pd.DataFrame]) -> str:
+    """The same equal stakes in every series as in the tables of equity."""
+    trading, tables = details["trading"], (details["best_case_equity"], details["equity"])
+    if tables[1].empty:
+        return f"The test is too short to trade on the forecasts of {name}."
+    (best, best_hold), (real, hold) = (table[[name, HOLD]].iloc[-1] - 1 for table in tables)
+    prices = " or ".join(trading.loc[trading["traded_at"] != BEST_CASE, "traded_at"].unique())
+    stakes = (
+        "With equal stakes in each series, holding"
+        if trading["series"].nunique() > 1
+        else "Holding"
+    )
+    lead, kept = best - best_hold, real - hold
+    if lead <= 0:
+        outcome = "Even in the best case it had no lead over buy and hold."
+    else:
+        share = "None" if kept <= 0 else "All" if kept >= lead else f"About {kept / lead:.0%}"
+        outcome = f"{share} of its lead over buy and hold survives the wait."
+    return (
+        f"{stakes} only when {name} forecast a rise, at {trading['cost_bps'].iloc[0]:g} bp a "
+        f"trade, returned {best:+.1%} if filled at the origin's close (the best case) and "
+        f"{real:+.1%} at the {prices}, the first price that could be had, against {hold:+.1%} for "
+        f"buy and hold. {outcome}"
+    )
 
 
 def warnings(details: Mapping[str, pd.DataFrame], study: Verdicts) -> list[str]:

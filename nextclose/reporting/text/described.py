@@ -64,6 +64,7 @@ def describe(result: Evaluation) -> Described:
     models = {}
     for name, own in study.models.items():
         notes = wording.seed_notes(name, details["seeds"], study)
+        notes |= wording.untrained_notes(name, study)
         if own_sentences and own.verdict != "benchmark":
             notes |= own_sentences.model_notes(name, details, study)
         sentence = wording.verdict_sentence(name, study)

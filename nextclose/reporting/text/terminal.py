@@ -14,7 +14,13 @@ from nextclose.reporting.text.phrases import amount, ratio
 
 WIDTH = 100
 SERIES_SHOWN = 3
-STYLES = {"better": "bold green", "worse": "bold red", "no_evidence": "yellow", "benchmark": "dim"}
+STYLES = {
+    "better": "bold green",
+    "suspect": "bold magenta",
+    "worse": "bold red",
+    "no_evidence": "yellow",
+    "benchmark": "dim",
+}
 WORDS = {"model", "series", "verdict", "date", "origin"}
 
 
@@ -48,7 +54,7 @@ def _scores(study: DescribedVerdicts, unit: str) -> Iterator[RenderableType]:
     test, reference, error, rows = study.test, study.reference, study.error_name, []
     size = study.models[reference].figure(error)
     for name, own in study.models.items():
-        row = {"model": name}
+        row = {"model": f"{name} (untrained)" if own.untrained == 1 else name}
         if test.series == 1:
             errors = [key for key in ("mae", error) if key in study.figures]
             row |= {key.upper(): amount(own.figure(key), size) for key in errors}
@@ -82,7 +88,7 @@ def _sentences(result: Described) -> Iterator[RenderableType]:
         if pair.verdict != "no_evidence" and (pair.model, pair.other) not in study.twins
     ]
     lines = [own.sentence for own in models] + decided[: len(models)]
-    lines += [own.notes["seeds"] for own in models if "seeds" in own.notes]
+    lines += [own.notes[k] for own in models for k in ("untrained", "seeds") if k in own.notes]
     yield _bullets([*lines, *study.notes.values()], study.warnings)
     if study.inputs_compared:
         yield Text("\nDoes the input matter? Models that differ in nothing else", "bold")
@@ -122,9 +128,10 @@ def _next(result: Described, unit: str) -> Iterator[RenderableType]:
     # Series that are still running come first.
     series = table.sort_values("origin_date", ascending=False, kind="stable")["series"].unique()
     shown = series[: SERIES_SHOWN if horizon == 1 else 1]
+    others = [name for name in result.study.benchmarks if name != result.study.reference]
     wanted = table["series"].isin(shown) & table["horizon"].isin([1, horizon])
     rows = []
-    for _, row in table[wanted & (table["model"] != "drift")].iterrows():
+    for _, row in table[wanted & ~table["model"].isin(others)].iterrows():
         values = row[["last_close", "forecast", "lower", "upper"]]
         last, forecast, lower, upper = (
             amount(value, row["last_close"] or row["upper"]) for value in values

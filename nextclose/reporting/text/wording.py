@@ -1,5 +1,6 @@
 """The verdicts in plain words, for any question. The terminal and the report both quote these."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,15 +8,46 @@ import pandas as pd
 
 from nextclose.core.words import counted
 from nextclose.reporting.text.phrases import gap, listing, p_text
-from nextclose.scoring.results import Verdicts
+from nextclose.scoring.results import Doubt, Verdicts
+from nextclose.scoring.verdicts import LEAST_LEAD
 
 # New extremes on a few dates are to be expected of any input.
 OUTSIDE_RANGE = 0.1
 BENCHMARKS = {
     "persistence": "repeats the last known value",
     "drift": "extends the last known value by its mean change",
+    "mean": "always forecasts the training mean",
+    "smoothed": "forecasts a mean in which recent values count most",
     "seasonal_naive": "repeats the value one season earlier",
 }
+
+
+def benchmark_sentence(name: str, study: Verdicts) -> str:
+    kind, schedule = study.benchmark_fits[name].kind, study.benchmark_fits[name].schedule
+    how = ["fitted to all series together"] if schedule.pooled else []
+    if every := schedule.refit_every:
+        window = f" on the latest {schedule.refit_window:,} rows" if schedule.refit_window else ""
+        how.append(f"refitted every {counted(every, 'test date')}{window}")
+    if how:
+        return f"{name} is {kind}, {listing(how)}, as a model here is."
+    season = f" ({study.season:,} rows)" if kind == "seasonal_naive" else ""
+    return f"{name} is the benchmark that {BENCHMARKS[kind]}{season}."
+
+
+def doubt_sentence(name: str, doubt: Doubt, study: Verdicts) -> str:
+    """The cause of a doubt about the model `name`, and the next step."""
+    columns = listing(doubt.columns) if doubt.columns else None
+    if doubt.cause == "too_good":
+        inputs = f"when {columns} really became known" if columns else "the data for look-ahead"
+        return (
+            f"The {study.error_name.upper()} of {name} was up to {doubt.gain:.0%} below the best "
+            f"benchmark's, which no real forecast of a traded price achieves: check {inputs}."
+        )
+    example = json.dumps(doubt.columns[0], ensure_ascii=False)
+    return (
+        f"{name} reads {columns}, whose delay was assumed: find out when each value was published, "
+        f"and declare it in covariates.delays, as {{{example}: 0}} if it was known at the close."
+    )
 
 
 def _result(ratio: float, other: str, study: Verdicts) -> str:
@@ -26,8 +58,12 @@ def _result(ratio: float, other: str, study: Verdicts) -> str:
 def verdict_sentence(name: str, study: Verdicts) -> str:
     own, reference, level = study.models[name], study.reference, study.significance
     if own.verdict == "benchmark":
-        return f"{name} is the benchmark that {BENCHMARKS[name]}."
+        return benchmark_sentence(name, study)
     result, p = _result(own.ratio, reference, study), f"corrected {p_text(own.p_value)}"
+    if own.verdict == "suspect":
+        return f"{name} beat every benchmark, but the win is suspect: {result} ({p}). " + " ".join(
+            doubt_sentence(name, doubt, study) for doubt in own.doubts
+        )
     if own.verdict == "better":
         return f"{name} beat every benchmark: {result}, a gain too large for chance ({p})."
     if own.verdict == "worse":
@@ -49,7 +85,7 @@ def verdict_sentence(name: str, study: Verdicts) -> str:
     unbeaten = [
         benchmark
         for benchmark, against in own.p_against.items()
-        if against >= level or own.ratio >= study.models[benchmark].ratio
+        if against >= level or own.ratio >= (1 - LEAST_LEAD) * study.models[benchmark].ratio
     ]
     if unbeaten:
         return f"{opening} every benchmark: {result}, but it did not beat {listing(unbeaten)}."
@@ -60,15 +96,59 @@ def verdict_sentence(name: str, study: Verdicts) -> str:
 
 
 def headline(study: Verdicts) -> str:
-    test, others = study.test, listing(study.benchmarks)
+    test = study.test
+    others = listing(list(dict.fromkeys(own.kind for own in study.benchmark_fits.values())), 5)
     where = f"{counted(test.dates, 'test date')} from {test.first} to {test.last}"
     if test.series > 1:
         where = f"{test.series:,} series and {where}"
-    if winners := [name for name, own in study.models.items() if own.verdict == "better"]:
-        return f"On {where}, {listing(winners)} beat {others} by more than chance can explain."
+    winners, suspects = (
+        [name for name, own in study.models.items() if own.verdict == verdict]
+        for verdict in ("better", "suspect")
+    )
+    if winners or suspects:
+        beat = f"beat {others} by more than chance can explain"
+        sentences = [f"On {where}, {listing(winners)} {beat}."] if winners else []
+        if suspects:
+            opening = (
+                f"{listing(suspects)} did too"
+                if winners
+                else f"On {where}, {listing(suspects)} {beat}"
+            )
+            sentences.append(f"{opening}, but that win is suspect.")
+            # The first model with each cause stands for the others.
+            causes = {d.cause: (n, d) for n in reversed(suspects) for d in study.models[n].doubts}
+            sentences += [doubt_sentence(name, doubt, study) for name, doubt in causes.values()]
+        return " ".join(sentences + _autocorrelation([*winners, *suspects], study))
     if study.too_short:
         return f"With only {where}, no model can be shown to beat {study.reference}."
     return f"On {where}, no model beat {others} by more than chance can explain."
+
+
+def _autocorrelation(winners: list[str], study: Verdicts) -> list[str]:
+    """A sentence on the wins that come from one move following or reversing the one before."""
+    figures = {name: study.models[name].figure("explained_by_autocorrelation") for name in winners}
+    explained = {name: figure for name, figure in figures.items() if figure is not None}
+    if not explained:
+        return []
+    correlation = next(iter(explained.values()))
+    pattern = "One-day reversal" if correlation < 0 else "One-day continuation"
+    return [
+        f"{pattern} (a lag-one autocorrelation of {correlation:.2f}) explains the gain of "
+        f"{listing(list(explained))}. That usually comes from how prices were recorded: bid-ask "
+        "bounce makes moves reverse, and averages or stale prices make them continue."
+    ]
+
+
+def untrained_notes(name: str, study: Verdicts) -> dict[str, str]:
+    """A network whose training never improved on validation dates keeps its initial weights."""
+    share = study.models[name].untrained
+    if not share:
+        return {}
+    which = "" if share == 1 else f" in {share:.0%} of its fits"
+    return {
+        "untrained": f"{name} kept its untrained weights{which}, as no epoch improved on them. "
+        "An untrained network only repeats a benchmark."
+    }
 
 
 def study_notes(study: Verdicts) -> dict[str, str]:

@@ -20,15 +20,19 @@ def add_close_details(result: Evaluation, scoring: Scoring) -> None:
         result.verdicts.detectable_gain = _smallest_gain(scoring, level)
     regimes = diagnostics.calm_or_volatile(scoring)
     by_regime = period_table(scoring.question, scoring.one_step, volatility=regimes)
-    trading, equity = trade(scoring)
     result.details |= {
         "periods": pd.concat([result.details["periods"], by_regime], ignore_index=True),
         "worst": diagnostics.worst_table(scoring),
         "direction": diagnostics.direction_table(scoring),
         "series": diagnostics.series_table(scoring),
-        "trading": trading,
-        "equity": equity,
+        **trade(scoring),
     }
+    for name in scoring.models:
+        own = result.verdicts.models[name]
+        if own.verdict in ("better", "suspect") and scoring.question.kind == "price":
+            correlation = diagnostics.autocorrelation_behind_win(scoring, name, list(own.p_against))
+            if correlation is not None:
+                own.add(explained_by_autocorrelation=correlation)
 
 
 def _add_intervals(result: Evaluation, scoring: Scoring) -> None:
@@ -75,4 +79,4 @@ def _smallest_gain(scoring: Scoring, significance: float) -> float:
     products = table.T @ table
     shared = (products**2).sum()
     breadth = np.trace(products) ** 2 / shared if shared else 1.0
-    return detectable_gain(len(table) / scoring.question.horizon * breadth, significance)
+    return detectable_gain(len(table), scoring.question.horizon, breadth, significance)

@@ -14,6 +14,8 @@ from nextclose.scoring.significance import dates_needed
 SUSPECT_AUTOCORRELATION = 0.1
 SUSPECT_P = 0.001
 SUSPECT_UNCHANGED = 0.2
+# Autocorrelation explains a win if it accounts for this share of the model's gain.
+MOST_OF_THE_GAIN = 0.5
 
 
 def direction_p(actual: np.ndarray, predicted: np.ndarray) -> float:
@@ -100,6 +102,26 @@ def autocorrelation(moves: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     statistic = products.sum() / np.linalg.norm(products)
     return float(products.sum() / (centred**2).sum()), float(ndtr(-statistic))
+
+
+def autocorrelation_behind_win(scoring: Scoring, model: str, rivals: list[str]) -> float | None:
+    """The lag-one autocorrelation of the test moves, if it accounts for most of a model's gain.
+
+    Repeating a share of the last move saves the square of that correlation in squared error. Moves
+    are weighed as in the verdict's test, and over several series the median one counts.
+    """
+    cases, losses = scoring.one_step.cases, scoring.question.losses(scoring.one_step).values
+    means = losses.mul(cases["weight"], axis=0).groupby(cases["series"], observed=True).mean()
+    gain = (1 - means[model] / means[rivals].min(axis=1)).median()
+    by_series, correlations = cases.groupby("series", observed=True).indices, []
+    for history in [own for own in scoring.histories if own.name in by_series]:
+        own = cases.iloc[by_series[history.name]]
+        moves, rows = np.diff(history.close, prepend=history.close[0]), own["row"].to_numpy()
+        last, following = np.array([moves[rows], moves[rows + 1]]) * own["weight"].to_numpy() ** 0.5
+        size = np.linalg.norm(last) * np.linalg.norm(following)
+        correlations.append(last @ following / size if size else 0.0)
+    correlation = float(np.median(correlations))
+    return correlation if correlation**2 >= MOST_OF_THE_GAIN * gain > 0 else None
 
 
 def series_table(scoring: Scoring) -> pd.DataFrame:

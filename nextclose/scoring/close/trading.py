@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.history import History
+from nextclose.datasets.history import History, copied_opens
 from nextclose.scoring.lineup import Scoring
 
 # No model can have this name, since it has spaces.
 HOLD = "buy and hold"
+BEST_CASE = "origin close"
 COLUMNS = [
     "series", "model", "traded_at", "total_return", "sharpe", "max_drawdown", "time_in_market",
     "trades", "turnover", "cost_bps", "break_even_bps",
@@ -15,29 +16,39 @@ COLUMNS = [
 YEAR = np.timedelta64(31_557_600, "s")
 
 
-def trade(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The figures of each rule on each series, and the value over time of equal stakes in all."""
+def trade(scoring: Scoring) -> dict[str, pd.DataFrame]:
+    """The tables `trading`, with each rule on each series, and the value of equal stakes in all.
+
+    `equity` is that value if trades are at the first price that could be had after a forecast.
+    `best_case_equity` fills them at the origin's close, the very price that the forecast used.
+    """
+    first, equity = _trade(scoring, wait=True)
+    best, best_equity = _trade(scoring, wait=False)
+    trading = pd.concat([first, best], ignore_index=True)
+    return {"trading": trading, "equity": equity, "best_case_equity": best_equity}
+
+
+def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     names, cost_bps = [HOLD, *scoring.models], scoring.settings.cost_bps
     cases = scoring.one_step.cases
     rises = scoring.one_step.values[names[1:]].gt(cases["previous_close"], axis=0).to_numpy()
+    # The row in which each forecast is acted on. The position is then held until the next row.
+    entries = cases["row"].to_numpy() + wait
     by_series = cases.groupby("series", observed=True).indices
     tables, profits = [], []
     for history in scoring.histories if scoring.question.kind == "price" else []:
         own = by_series.get(history.name, np.empty(0, int))
-        # A forecast made after the close of row t is acted on in row t + 1, and stands until t + 2.
-        own = own[cases["row"].to_numpy()[own] + 2 < len(history)]
+        own = own[entries[own] + 1 < len(history)]
         if not len(own):
             continue
-        bought = cases["row"].to_numpy()[own] + 1
-        traded_at, prices = _first_prices(history, bought)
+        bought, sold = entries[own], entries[own] + 1
+        traded_at, prices = _first_prices(history, bought) if wait else (BEST_CASE, history.close)
         held = np.vstack([np.ones(len(own), bool), rises[own].T])
-        years = np.sum(history.dates[bought + 1] - history.dates[bought]) / YEAR
-        figures, value = backtest(held, prices[bought + 1] / prices[bought] - 1, cost_bps, years)
+        years = np.sum(history.dates[sold] - history.dates[bought]) / YEAR
+        figures, value = backtest(held, prices[sold] / prices[bought] - 1, cost_bps, years)
         labels = {"series": history.name, "model": names, "traded_at": traded_at}
         tables.append(pd.DataFrame(labels | figures | {"cost_bps": cost_bps}))
-        profits.append(
-            pd.DataFrame(np.diff(value, prepend=1.0).T, history.dates[bought + 1], names)
-        )
+        profits.append(pd.DataFrame(np.diff(value, prepend=1.0).T, history.dates[sold], names))
     if not tables:
         return pd.DataFrame(columns=COLUMNS), pd.DataFrame(columns=["date", *names])
     equity = 1 + pd.concat(profits).groupby(level=0).sum().cumsum() / len(profits)
@@ -47,8 +58,8 @@ def trade(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _first_prices(history: History, rows: np.ndarray) -> tuple[str, np.ndarray]:
     """The first price of each row at which the forecast from the row before could be acted on."""
     opens = history.columns.get("open", np.full(len(history), np.nan))
-    # Some vendors fill the open with the previous close, the very price that cannot be had.
-    real = (opens > 0) & (opens != np.append(np.nan, history.close[:-1]))
+    # An open that repeats the previous close is the very price that cannot be had.
+    real = (opens > 0) & ~copied_opens(opens, history.close)
     if real[rows].mean() < 0.5:
         return "next close", history.close
     return "next open", np.where(opens > 0, opens, history.close)

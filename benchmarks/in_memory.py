@@ -1,0 +1,65 @@
+"""A whole study in one process, through the functions that the stages call, for simulations."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from nextclose.core.parallel.engine import Engine
+from nextclose.datasets.covariates import CovariateSettings, join_covariates
+from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
+from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.fitting.choice import compare_candidates, reference_lineup
+from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.training import train_model
+from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.models.contract import parse_model
+from nextclose.preparing.windowing import make_rows, scale_of
+from nextclose.questions.contract import BaseQuestion
+from nextclose.scoring.lineup import Scoring, line_up
+from nextclose.scoring.settings import EvaluateSettings
+
+RIDGE = {"kind": "ridge", "lookbacks": [20]}
+
+
+def run_study(
+    question: BaseQuestion,
+    prices: pd.DataFrame,
+    models: Mapping[str, dict[str, Any]] | None = None,
+    recipe: dict[str, Any] | None = None,
+    covariates: pd.DataFrame | None = None,
+    delays: dict[str, int] | None = None,
+    split: dict[str, Any] | None = None,
+) -> Scoring:
+    """The study of clean `prices`, ready for `evaluate` or `judge_study`, with one input.
+
+    The other arguments are blocks of params.yaml, apart from the one table of `covariates`.
+    """
+    train_end, validation_end = boundaries(prices["date"], SplitSettings(**split or {}))
+    files = [] if covariates is None else [("covariates", covariates)]
+    joining = CovariateSettings(delays=delays or {})
+    rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
+    splits = split_rows(rows, train_end, validation_end)
+    fitted = fit_input("input", InputSettings(**recipe or {}), splits.train, question.kind)
+
+    known, engine = splits.without_test(), Engine()
+    fit_rows, all_rows = (make_rows(question, fitted, part) for part in (known, splits))
+    scale = scale_of(question, fitted, known.histories())
+    reference = reference_lineup(question, known.histories())
+    tables, facts = [], {}
+    for name, block in (models or {"ridge": RIDGE}).items():
+        settings = parse_model(name, block | {"input": "input"})
+        trained = train_model(name, settings, fit_rows, 0, engine)
+        trials = compare_candidates(question, trained.record, trained.validation, scale, reference)
+        chosen = int(trials["chosen"].argmax())
+        table, facts[name] = forecast_model(
+            question, name, settings, trained, chosen, fitted, splits, all_rows, engine
+        )
+        tables.append(table)
+
+    histories, schedules = splits.histories(), [own.schedule for own in facts.values()]
+    benchmarks, free = run_benchmarks(question, histories, schedules, engine)
+    assumed = [column.name for column in joined if column.delay_from == "default"]
+    return line_up(
+        question, histories, free + tables, benchmarks, facts, EvaluateSettings(), 0, assumed
+    )
