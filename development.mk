@@ -21,7 +21,7 @@ test-slow: develop
 
 # Darts and NeuralForecast side by side with nextclose: make bench DATA=path/to/prices
 bench: install
-	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
+	test -x .venv-peers/bin/python || .venv/bin/python -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -r benchmarks/peers/requirements.txt
 	.venv/bin/python -m benchmarks.peers --data "$(DATA)"
 

@@ -14,8 +14,9 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with: {fetch-depth: 0}  # The upgrade tests make studies with the code of earlier releases.
+      - uses: actions/setup-python@v7
         with: {python-version: "3.11", cache: pip}
       - run: bash .ci/run
 
@@ -31,8 +32,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: {python-version: "${{ matrix.python }}", cache: pip}
       - run: pip install -r requirements.txt
       - run: python -m nextclose check
