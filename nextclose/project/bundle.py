@@ -13,6 +13,7 @@ from nextclose.datasets.fetch.sources import is_url
 from nextclose.datasets.settings import DataSettings
 from nextclose.project.bundling import archive, contents, notebook, readme, versions
 from nextclose.project.checking.staleness import stale_stages
+from nextclose.project.git import attempt
 from nextclose.reporting.notebook.cells import results_notebook
 
 DEFAULT_NAME = "bundle.zip"
@@ -24,7 +25,7 @@ def bundle(root: Path, output: Path | None, with_data: bool) -> None:
     params = parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
     data = parse(DataSettings, params["data"], "data")
     target = _target(root, output)
-    _refuse_secrets(data)
+    _refuse_secrets(root, data)
     _require_current(root)
     own = root / notebook.NAME
     edited = notebook.read_edited(own)
@@ -101,13 +102,15 @@ def _target(root: Path, output: Path | None) -> Path:
     return target
 
 
-def _refuse_secrets(data: DataSettings) -> None:
-    """`init` and `use` remove keys from URLs, but one may have been typed into params.yaml."""
-    for url in (data.url or "", data.source, *(file.source for file in data.covariates)):
-        if is_url(url) and len(public_url(url)) < len(url.rstrip("?#")):
+def _refuse_secrets(root: Path, data: DataSettings) -> None:
+    """A URL typed into params.yaml may hold a key. Its query passes once the user commits it."""
+    committed = attempt(root, "git", "show", "HEAD:./params.yaml").stdout
+    for url in filter(is_url, (data.url or "", data.source, *(c.source for c in data.covariates))):
+        if public_url(url, with_query=url in committed) != url.partition("#")[0].rstrip("?"):
             raise StudyError(
-                f"params.yaml: the URL {public_url(url)} holds a password or key, which the bundle "
-                "would pass on. Take it out, then run `dvc repro`."
+                f"params.yaml: the URL {public_url(url)} may hold a password or key, which the "
+                "bundle would pass on. Take it out and run `dvc repro` or, if what follows the `?` "
+                "is harmless, commit params.yaml."
             )
 
 

@@ -10,8 +10,6 @@ from nextclose.core.errors import StudyError
 
 
 def git(root: Path, *arguments: str) -> str:
-    if shutil.which("git") is None:
-        raise StudyError("A study is a Git repository, and Git is not installed. Install it.")
     return run(root, "git", *arguments)
 
 
@@ -30,13 +28,20 @@ def missing_identity(root: Path) -> dict[str, str]:
 
 
 def run(root: Path, *command: str) -> str:
-    # Inside a Git hook, these variables would send the command to the hook's repository.
-    outer = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
-    environment = {key: value for key, value in os.environ.items() if key not in outer}
-    done = subprocess.run(
-        command, cwd=root, env=environment, capture_output=True, encoding="utf-8", errors="replace"
-    )
+    """The output of `command`, which must succeed."""
+    done = attempt(root, *command)
     if done.returncode:
         shown = " ".join(command[2:] if command[0] == sys.executable else command)
         raise StudyError(f"`{shown}` failed: {(done.stderr or done.stdout).strip()}")
     return done.stdout
+
+
+def attempt(root: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    if shutil.which("git") is None:
+        raise StudyError("A study is a Git repository, and Git is not installed. Install it.")
+    # Inside a Git hook, these variables would send the command to the hook's repository.
+    outer = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
+    environment = {key: value for key, value in os.environ.items() if key not in outer}
+    return subprocess.run(
+        command, cwd=root, env=environment, capture_output=True, encoding="utf-8", errors="replace"
+    )

@@ -36,11 +36,12 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
         request.source or own.get("source", SAMPLE),
         own.get("sha256", request.sha256),
     )
+    public = [own.get("source", ""), request.data.get("url", "")]
 
     with tempfile.TemporaryDirectory() as scratch:
-        prices = incoming.gather(source, root, Path(scratch))
+        prices = incoming.gather(source, root, Path(scratch), public)
         incoming.require_checksum(prices, expected)
-        covariates = incoming.gather_covariates(request.covariates, root, Path(scratch))
+        covariates = incoming.gather_covariates(request.covariates, root, Path(scratch), public)
         params = _params(preset, prices, covariates, request)
         preview = preview_data(params, prices, covariates)
         preview.lines += presets.adapt_to_data(

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from nextclose.core.errors import StudyError
 from nextclose.core.settings import parse
-from nextclose.datasets.fetch.sources import YAHOO, tickers_of
+from nextclose.datasets.fetch.sources import YAHOO, is_url, tickers_of
 from nextclose.datasets.settings import CleanSettings, DataSettings
 
 
@@ -32,6 +32,8 @@ class Request:
             parse(CleanSettings, clean, "clean")
         except StudyError as error:
             raise StudyError(str(error).replace("params.yaml: ", "The option for ")) from None
+        if is_url(data.get("url", "")) and "@" in data["url"].split("/")[2]:
+            raise StudyError("--url holds a user name or password, and goes into Git. Take it out.")
         sha256 = data.pop("sha256", "").lower() or None
         return cls(_one_source(sources or []), given.get("covariate", []), sha256, data, clean)
 

@@ -14,6 +14,7 @@ from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.findings import iso
 from nextclose.datasets.fetch import sources
+from nextclose.datasets.fetch.downloads import public_url
 from nextclose.datasets.fetch.sources import SAMPLE
 from nextclose.datasets.settings import CleanSettings, DataSettings
 from nextclose.datasets.splits import SplitSettings, boundaries
@@ -46,18 +47,19 @@ def use(root: Path, request: Request) -> None:
     params = params_file.load(text)
     data, _ = params_file.data_settings(params)
     previous = find_version(root, data)
+    public = [request.data.get("url", ""), *(pin.source for pin in (data, *data.covariates))]
 
     with tempfile.TemporaryDirectory() as scratch:
-        covariates = incoming.gather_covariates(request.covariates, root, Path(scratch))
+        covariates = incoming.gather_covariates(request.covariates, root, Path(scratch), public)
         if request.source:
-            prices = incoming.gather(request.source, root, Path(scratch))
+            prices = incoming.gather(request.source, root, Path(scratch), public)
         else:
             prices, own = incoming.refresh(root, data, Path(scratch), keep_copies=bool(covariates))
             covariates = list({file.source: file for file in own + covariates}.values())
         incoming.require_checksum(prices, request.sha256)
         lines = []
         if prices.pin != {"source": data.source, "sha256": data.sha256}:
-            lines = _update_for_new_data(params, previous, prices, request, split)
+            lines = _update_for_new_data(root, params, previous, prices, request, split)
         elif not request.covariates:
             lines = ["No price has changed."]
         pins = {covariate.source: covariate.model_dump() for covariate in data.covariates}
@@ -84,6 +86,7 @@ def use(root: Path, request: Request) -> None:
 
 
 def _update_for_new_data(
+    root: Path,
     params: CommentedMap,
     previous: Path | None,
     prices: Incoming,
@@ -110,7 +113,7 @@ def _update_for_new_data(
         cleared += HISTORY
     reset = [key for key in dict.fromkeys(cleared) if before[key] != defaults[key]]
     params_file.update(params["clean"], {key: defaults[key] for key in reset})
-    params_file.update(params["data"], _new_provenance(data, prices, same, by_hand))
+    params_file.update(params["data"], _new_provenance(root, data, prices, same, by_hand))
 
     lines = [f"Cleared clean.{key}, which was about the previous data." for key in reset]
     if changes is None or old is None or new is None:
@@ -143,22 +146,30 @@ def _refuse_recent_rows_alone(
 
 
 def _new_provenance(
-    data: DataSettings, prices: Incoming, same: bool, by_hand: bool
+    root: Path, data: DataSettings, prices: Incoming, same: bool, by_hand: bool
 ) -> dict[str, Any]:
     """The provenance fields to change: those that described the old data only, and new ones."""
+    origin = incoming.read_origins(root).get(data.source, {}).get("origin", data.source)
+    same_vendor = _vendor(origin) == _vendor(prices.origin or prices.source)
     stale = list(NO_PROVENANCE)
     if by_hand:
         sample = incoming.SAMPLE_PROVENANCE if data.sha256 == incoming.SAMPLE_SHA256 else {}
         stale = [key for key, value in sample.items() if getattr(data, key) == value]
     elif same:
-        vendors = {
-            s if sources.is_remote(s) or s == SAMPLE else None for s in (data.source, prices.source)
-        }
-        stale = ["retrieved"] if len(vendors) == 1 else ["retrieved", "url", "licence", "basis"]
+        stale = ["retrieved"] if same_vendor else ["retrieved", "url", "licence", "basis"]
     known = {key: value for key, value in prices.provenance.items() if value}
+    if same and same_vendor and data.url:
+        known.pop("url", None)  # The user may have given a better one.
     if same and data.ticker:
         known.pop("ticker", None)  # A new name for the series would retrain every model.
     return {key: NO_PROVENANCE[key] for key in stale} | known
+
+
+def _vendor(origin: str) -> str | None:
+    """The service that data comes from. A file on this machine does not tell."""
+    if sources.is_url(origin):
+        return public_url(origin)
+    return origin if sources.is_remote(origin) or origin == SAMPLE else None
 
 
 def _freeze_split(

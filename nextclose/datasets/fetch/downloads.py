@@ -1,30 +1,24 @@
-"""Downloads from a URL or from Yahoo Finance. A failed one raises StudyError."""
+"""Downloads from a URL. A failed one raises StudyError."""
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from nextclose.core.errors import StudyError
 from nextclose.datasets.formats.unpacking import check_size
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 TIMEOUT = 30  # seconds of silence
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-SECRET = re.compile(r"[^=]*(key|token|secret|passw|sig|auth|crumb|credential)[^=]*=", re.I)
-BARS = ["Open", "High", "Low", "Close", "Volume"]
 
 
-def public_url(url: str) -> str:
-    """`url` without passwords and API keys, fit to be printed and committed."""
+def public_url(url: str, with_query: bool = False) -> str:
+    """`url` as it may be printed and committed. Any part of a query may be a key, so all goes."""
     try:
         parts = urlsplit(url)
     except ValueError as error:
         raise StudyError(f"That URL cannot be read ({error}). Copy it again.") from None
-    query = "&".join(part for part in parts.query.split("&") if not SECRET.match(part))
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query).geturl()
+    host, query = parts.netloc.rpartition("@")[2], parts.query if with_query else ""
+    return parts._replace(netloc=host, query=query, fragment="").geturl()
 
 
 def download_url(url: str, target: Path) -> None:
@@ -73,51 +67,3 @@ def _require_https(url: str) -> None:
         raise StudyError(
             f"{public_url(url)} is not an https address. Use one, or download the file yourself."
         )
-
-
-def download_yahoo(tickers: list[str], target: Path) -> dict[str, str | None]:
-    """Save the adjusted history of finished trading days; return the market and currency."""
-    import pandas as pd
-
-    try:
-        import yfinance
-    except ImportError:
-        raise StudyError("yahoo: sources need yfinance. Run `pip install yfinance`.") from None
-    # Otherwise a network failure looks the same as a ticker with no prices.
-    yfinance.config.debug.hide_exceptions = False
-    tables, facts = {}, []
-    for ticker in tickers:
-        try:
-            quote = yfinance.Ticker(ticker)
-            table = quote.history(period="max", interval="1d", auto_adjust=True, actions=False)
-            about = quote.get_history_metadata() if len(table) else {}
-        except yfinance.exceptions.YFRateLimitError:
-            raise StudyError("Yahoo has hit its rate limit. Try again in a few minutes.") from None
-        except Exception as error:  # yfinance passes on whatever its HTTP and JSON layers raise
-            raise StudyError(
-                f"Yahoo sent no prices for {ticker} ({' '.join(str(error).split())[:200]}). "
-                "Check the ticker and the connection, and try again."
-            ) from None
-        if len(table):
-            table = finished_days(table.dropna(subset="Close"), about, pd.Timestamp.now("UTC"))
-        if table.empty:
-            raise StudyError(f"Yahoo sent no prices for {ticker}. Check the ticker, or try later.")
-        tables[ticker] = table[BARS].set_axis(table.index.strftime("%Y-%m-%d"))
-        facts.append({"market": about.get("fullExchangeName"), "currency": about.get("currency")})
-    saved = pd.concat(tables, names=["Ticker", "Date"])
-    target.parent.mkdir(parents=True, exist_ok=True)
-    (saved if len(tables) > 1 else saved.droplevel("Ticker")).to_csv(target, lineterminator="\n")
-    return {k: v if all(fact[k] == v for fact in facts) else None for k, v in facts[0].items()}
-
-
-def finished_days(table: "pd.DataFrame", about: Any, now: "pd.Timestamp") -> "pd.DataFrame":
-    """Without today's row, unless Yahoo's metadata says that today's session is over."""
-    import pandas as pd
-
-    days, today = table.index.date, now.tz_convert(table.index.tz).date()
-    end = about.get("currentTradingPeriod", {}).get("regular", {}).get("end")
-    # The closing auction's price arrives some minutes after the bell.
-    over = (
-        isinstance(end, pd.Timestamp) and end.date() == today and now - end > pd.Timedelta("30min")
-    )
-    return table[(days <= today) if over else (days < today)]

@@ -1,6 +1,8 @@
 """Finding or downloading the data for a study. Nothing here changes the study itself."""
 
 import datetime
+import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -8,10 +10,11 @@ from typing import Any
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
 from nextclose.datasets.fetch import sources
-from nextclose.datasets.fetch.downloads import download_url, download_yahoo, public_url
+from nextclose.datasets.fetch.downloads import download_url, public_url
 from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, YAHOO
 from nextclose.datasets.formats.unpacking import check_size
 from nextclose.datasets.settings import DataSettings
+from nextclose.datasets.versions.yahoo import download_yahoo
 
 SAMPLE_SHA256 = "1e028cbb9c400cc018c816ccc439b33c919387e726c3ed5ca2c05c82746059de"
 SAMPLE_PROVENANCE = {
@@ -42,13 +45,18 @@ class Incoming:
         return {"source": self.source, "sha256": self.sha256}
 
 
-def gather(source: str, root: Path, scratch: Path, folder: PurePosixPath = INPUT) -> Incoming:
-    """Download or find `source`, for the study at `root` to keep in `folder`."""
+def gather(
+    source: str, root: Path, scratch: Path, public: Collection[str], folder: PurePosixPath = INPUT
+) -> Incoming:
+    """Download or find `source`, for the study at `root` to keep in `folder`.
+
+    `public` holds the addresses and sources that the user has chosen to have in params.yaml.
+    """
     if source == SAMPLE:
         path = sources.locate(source, root)
         return Incoming(source, sources.checksum(path), path, path, provenance=SAMPLE_PROVENANCE)
     if sources.is_remote(source):
-        return _download(source, root, scratch, folder)
+        return _download(source, root, scratch, folder, public)
     path = Path(source).expanduser()
     path = next((p for p in (path, root / source, root / folder / source) if p.exists()), path)
     if not source.strip() or not path.exists():
@@ -68,26 +76,53 @@ def gather(source: str, root: Path, scratch: Path, folder: PurePosixPath = INPUT
     )
 
 
-def _download(source: str, root: Path, scratch: Path, folder: PurePosixPath) -> Incoming:
-    public = public_url(source) if sources.is_url(source) else source
-    path = scratch / str(len(list(scratch.iterdir()))) / sources.download_name(public)
-    provenance: dict[str, Any] = {"url": public, "retrieved": datetime.date.today().isoformat()}
-    print(f"Downloading {public}")
-    if sources.is_url(source):
-        download_url(source, path)
+def _download(
+    address: str, root: Path, scratch: Path, folder: PurePosixPath, public: Collection[str]
+) -> Incoming:
+    source = _source_name(address, root, folder, public)
+    target = sources.locate(source, root, folder)
+    path = scratch / str(len(list(scratch.iterdir()))) / target.name
+    provenance: dict[str, Any] = {"retrieved": datetime.date.today().isoformat()}
+    if sources.is_url(address):
+        provenance["url"] = public_url(address)
+        print(f"Downloading {provenance['url']}")
+        download_url(address, path)
+        private = f" The full address stays in {ORIGINS}, outside Git." if source != address else ""
+        print(f"Git will record the source as {source}.{private}")
     else:
-        tickers = sources.tickers_of(source)
-        provenance |= download_yahoo(tickers, path) | {
+        print(f"Downloading {address}")
+        tickers = sources.tickers_of(address)
+        provenance |= download_yahoo(tickers, path, target if source in public else None) | {
             "basis": "adjusted",
             "ticker": tickers[0] if len(tickers) == 1 else None,
             "url": "https://finance.yahoo.com",
             "licence": "Yahoo's terms of service",
         }
-    target = sources.locate(public, root, folder)
-    return Incoming(public, sources.checksum(path), path, target, source, provenance)
+    return Incoming(source, sources.checksum(path), path, target, address, provenance)
 
 
-def gather_covariates(given: list[str], root: Path, scratch: Path) -> list[Incoming]:
+def _source_name(address: str, root: Path, folder: PurePosixPath, public: Collection[str]) -> str:
+    """What params.yaml, and so Git, will call the download from `address`."""
+    if not sources.is_url(address):
+        return address
+    if address in public:
+        return public_url(address, with_query=True)
+    for source, known in read_origins(root).items():
+        same_folder = sources.locate(source, root, folder).parent == root / folder
+        if source in public and known["origin"] == address and same_folder:
+            return source
+    if public_url(address, with_query=True) == public_url(address):
+        return public_url(address)
+    # Without its query the address would give other data, so the saved file stands for it. A short
+    # digest keeps apart the series that a service offers under one address.
+    name = sources.download_name(public_url(address))
+    stem, digest = sources.stem(name), hashlib.sha256(address.encode()).hexdigest()[:6]
+    return (folder / f"{stem}_{digest}{name.removeprefix(stem)}").as_posix()
+
+
+def gather_covariates(
+    given: list[str], root: Path, scratch: Path, public: Collection[str]
+) -> list[Incoming]:
     """Gather the `given` sources. Each file of a folder, and each ticker, is a covariate file."""
     singles = []
     for source in given:
@@ -99,7 +134,7 @@ def gather_covariates(given: list[str], root: Path, scratch: Path) -> list[Incom
             singles.append(source)
     by_name: dict[str, Incoming] = {}
     for source in singles:
-        incoming = gather(source, root, scratch, COVARIATES)
+        incoming = gather(source, root, scratch, public, COVARIATES)
         # Windows and macOS do not tell names apart by case.
         other = by_name.setdefault(incoming.target.name.lower(), incoming)
         if other.sha256 != incoming.sha256:
@@ -159,6 +194,8 @@ def _from_origin(
         now = sources.checksum_if_present(Path(origin)) if known else None
         if known and now is None:
             print(f"{origin} is no longer there, so {source} stays as it is.")
+        elif not known and source != SAMPLE:
+            print(f"This copy of the study does not know where {source} came from, so it stays.")
         if now is None or now == known["sha256"]:
             return copy
-    return gather(origin, root, scratch, folder)
+    return gather(origin, root, scratch, [source], folder)
