@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nextclose.core.errors import StudyError
-from nextclose.project.version import VERSION
+from nextclose.project.version import VERSION, is_older, study_version
 
 INSIDE_A_STUDY = ("use", "audit", "check", "bundle")
 
@@ -123,7 +123,7 @@ def use(
     from nextclose.project.request import Request
     from nextclose.project.use import use
 
-    use(_study(), Request.of(source, options))
+    use(_checked_study(), Request.of(source, options))
 
 
 @app.command()
@@ -131,7 +131,7 @@ def audit() -> None:
     """Look for look-ahead in this study."""
     from nextclose.project.audit import audit
 
-    audit(_study())
+    audit(_checked_study())
 
 
 @app.command()
@@ -139,7 +139,7 @@ def check() -> None:
     """Check that this study reproduces its results."""
     from nextclose.project.check import check
 
-    check(_study())
+    check(_checked_study())
 
 
 @app.command()
@@ -150,7 +150,29 @@ def bundle(
     """Pack this study for others to check and rerun."""
     from nextclose.project.bundle import bundle
 
-    bundle(_study(), output, with_data)
+    bundle(_checked_study(), output, with_data)
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring this study up to the installed release, in one Git commit."""
+    from nextclose.project.upgrade import upgrade
+
+    upgrade(_study())
+
+
+@app.command(hidden=True)
+def check_params() -> None:
+    """Explain a mistake in params.yaml. `make` runs this before DVC, which may not explain it."""
+    _checked_study()
+
+
+def _checked_study() -> Path:
+    from nextclose.core.params import parse_params
+
+    root = _study()
+    parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
+    return root
 
 
 def _study() -> Path:
@@ -163,6 +185,12 @@ def _study() -> Path:
 
 def _hand_over(root: Path) -> None:
     """Run the command with the code of the study at `root`, which may be older or edited."""
+    version = study_version(root)
+    if version and is_older(version, VERSION):
+        print(
+            f"note: This study runs release {version}. `nextclose upgrade` brings it to {VERSION}.",
+            file=sys.stderr,
+        )
     for name in [name for name in sys.modules if name.partition(".")[0] == "nextclose"]:
         del sys.modules[name]
     sys.path.insert(0, str(root))
@@ -183,3 +211,5 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {error}. Put that right, then try again.")
+    except MemoryError:
+        sys.exit("error: This machine ran out of memory. Close other programs, or use less data.")

@@ -139,6 +139,12 @@ def blocks():
 
 
 @pytest.fixture(scope="session")
+def study_at():
+    """`study_at(folder)` drives a study that is already there."""
+    return Study
+
+
+@pytest.fixture(scope="session")
 def new_study(tmp_path_factory):
     """`new_study(table, *init_options, models=...)` makes a study that has not run yet.
 

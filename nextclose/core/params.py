@@ -1,5 +1,6 @@
 """The text of params.yaml as values, with the checks that span its sections."""
 
+import datetime
 import re
 from typing import Any
 
@@ -15,12 +16,19 @@ SECTIONS = [
 ]  # fmt: skip
 
 
-def parse_params(text: str) -> dict[str, Any]:
-    """The sections of params.yaml, read as DVC reads them (YAML 1.2: `1e-3` is a number)."""
+def load_yaml(text: str, file: str = "params.yaml") -> Any:
+    """The values in `text`, read as DVC reads them (YAML 1.2: `1e-3` is a number)."""
     try:
-        params = YAML(typ="safe").load(text)
+        return YAML(typ="safe").load(text)
     except YAMLError as error:
-        raise StudyError(f"params.yaml is not valid YAML: {' '.join(str(error).split())}") from None
+        raise StudyError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
+    except ValueError as error:  # Something like 2020-02-30 is written without quotes.
+        raise StudyError(f"{file} has a date that does not exist ({error}). Correct it.") from None
+
+
+def parse_params(text: str) -> dict[str, Any]:
+    """The sections of params.yaml."""
+    params = load_yaml(text)
     if not isinstance(params, dict):
         raise StudyError("params.yaml holds no settings. Restore it with `git checkout`.")
     for key in params:
@@ -35,6 +43,7 @@ def parse_params(text: str) -> dict[str, Any]:
             "Run the study with the code that came with it."
         )
     _check_names(params)
+    _refuse_bare_dates(params)
     return params
 
 
@@ -63,3 +72,19 @@ def _check_names(params: dict[str, Any]) -> None:
                 raise StudyError(
                     f"params.yaml: {section}.{name} is {block!r}. Make it a block of settings."
                 )
+
+
+def _refuse_bare_dates(value: Any, *keys: str) -> None:
+    """YAML turns a date without quotes into an object, on which DVC fails without saying why."""
+    if isinstance(value, datetime.date):
+        raise StudyError(
+            f"params.yaml: {'.'.join(keys)} has the date {value} without quotes, which DVC cannot "
+            f'read. Write "{value}".'
+        )
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _refuse_bare_dates(key, *keys)
+            _refuse_bare_dates(item, *keys, str(key))
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_bare_dates(item, *keys)

@@ -1,12 +1,12 @@
 """The files a new study starts with, and its Git and DVC set-up."""
 
-import shutil
 import sys
 from pathlib import Path
 
-from nextclose.core.files import write_text
 from nextclose.datasets.fetch.sources import INPUT
 from nextclose.project.git import commit, git, missing_identity, run
+from nextclose.project.upgrading.record import RECORD, Files, Record, read_file, write_file
+from nextclose.project.version import VERSION
 
 LIBRARY = Path(__file__).parent.parent
 # A wheel carries the scaffold inside the library; a checkout or a study has it alongside.
@@ -23,17 +23,25 @@ DVC_FILES = {
 PLACEHOLDER = INPUT / ".gitkeep"
 
 
+def release_files() -> Files:
+    """The files of this release that a study holds, and that `upgrade` keeps up to date."""
+    files = {"README.md": read_file(LIBRARY / "project" / "study_readme.md")}
+    for source in [LIBRARY, *(SCAFFOLD / name for name in FILES)]:
+        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            name = path.relative_to(source.parent)
+            if path.is_file() and {"__pycache__", "scaffold", ".DS_Store"}.isdisjoint(name.parts):
+                files[name.as_posix()] = read_file(path)
+    return files
+
+
 def copy_scaffold(root: Path) -> None:
     """Put the pipeline and its code in `root`, and make that a Git and DVC project."""
-    skip = shutil.ignore_patterns("__pycache__", "scaffold", ".DS_Store")
-    for source in [LIBRARY, *(SCAFFOLD / name for name in FILES)]:
-        if source.is_dir():
-            shutil.copytree(source, root / source.name, ignore=skip, copy_function=shutil.copyfile)
-        else:
-            shutil.copyfile(source, root / source.name)
-    shutil.copyfile(LIBRARY / "project" / "study_readme.md", root / "README.md")
-    for name, text in {**DVC_FILES, str(PLACEHOLDER): ""}.items():
-        write_text(root / name, text)
+    files = release_files()
+    # If this code is itself a study's, its record keeps that study's edits apart from the release.
+    own = SCAFFOLD / RECORD
+    files[RECORD] = read_file(own) if own.exists() else Record.of(VERSION, files).as_text()
+    for name, text in {**files, **DVC_FILES, str(PLACEHOLDER): ""}.items():
+        write_file(root / name, text)
     git(root, "init")
 
 

@@ -142,3 +142,19 @@ def test_installed_in_a_new_environment(tmp_path, prices, route):
     assert "rmse" in (home / "étude 1/metrics/test/lstm.json").read_text(encoding="utf-8")
     assert (home / "étude 1/report.html").exists()
     assert "No price has changed" in run(home / "étude 1", scripts / "nextclose", "use", **outside)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("train_end: 0.70", "train_end: 2015-12-31", "split.train_end has the date 2015-12-31"),
+        ("splits: {}", "splits: {2020-08-31: 4}", 'Write "2020-08-31"'),
+        ("real_moves: []", "real_moves: [2000-09-29]", 'Write "2000-09-29"'),
+        ("end: null", "end: 2020-02-30", "does not exist"),
+    ],
+)
+def test_a_date_without_quotes_gets_its_remedy(desk, old, new, said):
+    desk.init()
+    (desk.root / "params.yaml").write_text(desk.text.replace(old, new, 1), encoding="utf-8")
+    for command in ("use", "audit", "check", "bundle") if "train" in old else ("check-params",):
+        assert said in nextclose(desk.root, command, fails=True)

@@ -15,7 +15,12 @@ from nextclose.datasets.settings import CleanSettings, Kind
 def read_for_comparison(path: Path, clean: CleanSettings, kind: Kind) -> pd.DataFrame | None:
     """The prices in `path` with no questions asked, or None if they cannot be read."""
     duplicates = "last" if clean.duplicates == "stop" else clean.duplicates
-    lenient = {"duplicates": duplicates, "negative": "drop", "unreadable": "drop", "splits": {}}
+    lenient: dict[str, object] = {
+        "duplicates": duplicates,
+        "negative": "drop",
+        "unreadable": "drop",
+        "splits": {},
+    }
     try:
         return read_prices(
             path, clean.model_copy(update=lenient), kind=kind, basis="adjusted"
