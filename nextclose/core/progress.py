@@ -16,7 +16,7 @@ class _Bar(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if sys.stderr.isatty():
             super().display(msg, pos)
-        elif msg is None:
+        elif msg is None and self.n < self.total:
             print(self, file=sys.stderr, flush=True)
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import NonNegativeFloat
 
+from nextclose.core.imports import hiding
 from nextclose.models.contract import Fit, ModelSettings, Weights
 from nextclose.preparing.windows import Windows
 
@@ -66,7 +67,8 @@ def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tupl
 
 def _solve(train: Windows, penalties: np.ndarray) -> list[Weights]:
     """One set of weights per penalty: coefficients (lookback, H, F) and an intercept (H,)."""
-    from sklearn.linear_model import Ridge
+    with hiding("pandas"):  # Loading it would make a Ridge stage a quarter slower.
+        from sklearn.linear_model import Ridge
 
     x, y, x_mean, y_mean = _centred(train)
     horizon = y.shape[1]

@@ -9,7 +9,7 @@ import random
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 from unittest.mock import patch
 
@@ -39,10 +39,13 @@ class Compiled:
             self.network = build()
         self._variables = self.network.named_variables()
         self._sizes = [math.prod(variable.shape) for variable in self._variables.values()]
-        self.optimiser = Optimiser(sum(self._sizes))
         self.lock = threading.Lock()  # A fit holds this, since fits share the optimiser.
         self._run_outputs = graph(self._outputs)
-        self._run_steps = {xla: self._steps_graph(xla) for xla in (False, True)}
+        self._steps_graph = cache(self._make_steps_graph)
+
+    @cached_property
+    def optimiser(self) -> Optimiser:
+        return Optimiser(sum(self._sizes))
 
     def initial_weights(self, seed: int) -> Tensor:
         # Keras seeds each initialiser from Python's global generator. Its public set_random_seed
@@ -90,10 +93,10 @@ class Compiled:
             # Each batch's runs are dealt out in turn: (batches, shards, runs per shard, run).
             dealt = grouped(chunk.swapaxes(0, 1), self.network.shards).transpose(2, 1, 0, 3)
             count = np.array(min(size, len(batches) - number * size), np.int32)
-            loss = self._run_steps[xla](loss, gather(windows, dealt), count)
+            loss = self._steps_graph(xla)(loss, gather(windows, dealt), count)
         return float(loss)
 
-    def _steps_graph(self, xla: bool) -> Callable[..., Tensor]:
+    def _make_steps_graph(self, xla: bool) -> Callable[..., Tensor]:
         """A graph that trains on the first `count` batches of a chunk."""
         sharded = self.network.shards > 1
         gradient_of = graph(self._gradient) if sharded else self._gradient

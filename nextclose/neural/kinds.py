@@ -16,7 +16,7 @@ Build = Callable[..., "Network"]  # It is called with a Shape and the settings' 
 
 # Keras imports these if they are installed, for features that the networks below do not use.
 # Hiding them saves 1.4 of 4.2 seconds in each process, which is about 15% of the default study.
-UNUSED_BY_OUR_NETWORKS = ("IPython", "jax", "matplotlib", "pandas", "scipy", "sklearn")
+UNUSED = ("IPython", "PIL", "jax", "matplotlib", "pandas", "scipy", "sklearn")
 
 
 def recurrent(layer: str) -> Build:
@@ -45,6 +45,6 @@ def fit_and_predict(build: Build) -> tuple[Callable[..., Any], Callable[..., Any
 def _call(function: str, build: Build, *arguments: Any, **named: Any) -> Any:
     # A user's own build function may need any feature of Keras, so nothing is hidden from it.
     is_ours = getattr(build, "__module__", None) == __name__
-    with hiding(*UNUSED_BY_OUR_NETWORKS if is_ours else ()):
+    with hiding(*UNUSED if is_ours else ()):
         from nextclose.neural import training
     return getattr(training, function)(build, *arguments, **named)

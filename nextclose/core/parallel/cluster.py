@@ -75,7 +75,7 @@ def cluster_pool(address: str) -> Iterator[Pool]:
             ) from None
 
 
-def _check_python(versions: dict[str, Any]) -> None:
+def _check_python(versions: Any) -> None:
     """Dask sends functions as bytecode, which crashes any other version of Python."""
     ours = "{}.{}".format(*sys.version_info)
     workers = {f"worker {address}": found for address, found in versions["workers"].items()}
