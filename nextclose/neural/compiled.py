@@ -16,6 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from nextclose.core.forecasters import Weights
+from nextclose.core.losses import training_losses
 from nextclose.neural.backend import graph, keras, tf
 from nextclose.neural.batches import EMPTY, Batch, cut_runs, gather, grouped
 from nextclose.neural.kinds import Build
@@ -32,8 +33,8 @@ BLOCK = 256
 
 
 class Compiled:
-    def __init__(self, build: Callable[[], Network]) -> None:
-        self._build = build
+    def __init__(self, build: Callable[[], Network], loss: str) -> None:
+        self._build, self.loss = build, loss
         # Values always come from the flat vector, so this copy's variables are never filled in.
         with keras.StatelessScope(initialize_variables=False):
             self.network = build()
@@ -124,14 +125,14 @@ class Compiled:
     def _gradient(
         self, weights: Tensor, seed: Tensor, batch: Batch, xla: bool
     ) -> tuple[Tensor, ...]:
-        """The gradient of the sum of squared errors, that sum, and how many errors are in it."""
+        """The gradient of the summed loss, that sum, and the number of targets in it."""
         values = self._split(weights)
         with self._holding(values):
             forecast = self.network.forward(batch, Noise(seed), xla)["forecast"]
-        error = tf.reduce_sum(tf.square(forecast - batch.targets) * batch.known)
-        gradients = tf.gradients(error, values, unconnected_gradients="zero")
+        loss = tf.reduce_sum(training_losses(self.loss, forecast, batch.targets, tf) * batch.known)
+        gradients = tf.gradients(loss, values, unconnected_gradients="zero")
         flat = tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], axis=0)
-        return flat, error, tf.reduce_sum(batch.known)
+        return flat, loss, tf.reduce_sum(batch.known)
 
     def _outputs(self, weights: Tensor, batch: Batch) -> dict[str, Tensor]:
         with self._holding(self._split(weights)):
@@ -148,9 +149,9 @@ class Compiled:
 
 
 def compiled(build: Build, settings: NetworkSettings, windows: Windows) -> Compiled:
-    return _compiled(build, Shape.of(windows), **settings.architecture())
+    return _compiled(build, Shape.of(windows), windows.loss, **settings.architecture())
 
 
 @lru_cache(maxsize=16)
-def _compiled(build: Build, shape: Shape, **architecture: Any) -> Compiled:
-    return Compiled(lambda: build(shape, **architecture))
+def _compiled(build: Build, shape: Shape, loss: str, /, **architecture: Any) -> Compiled:
+    return Compiled(lambda: build(shape, **architecture), loss)

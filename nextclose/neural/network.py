@@ -84,7 +84,7 @@ class Network(keras.layers.Layer):
 
 
 def output_layer(width: int, outputs: int) -> keras.layers.Dense:
-    """Targets are centred, so starting at zero makes the untrained network forecast drift."""
+    """A target of 0 means the baseline, which the untrained network therefore forecasts."""
     layer = keras.layers.Dense(outputs, kernel_initializer="zeros", name="output")
     layer.build((None, width))
     return layer

@@ -1,4 +1,4 @@
-"""The Temporal Fusion Transformer (Lim et al., 2021, figure 2), with a squared-error head."""
+"""The Temporal Fusion Transformer (Lim et al., 2021, figure 2), with point forecasts."""
 
 import numpy as np
 

@@ -7,6 +7,7 @@ import numpy as np
 from nextclose.core import progress
 from nextclose.core.errors import StudyError
 from nextclose.core.forecasters import Fit, Weights
+from nextclose.core.losses import DESCRIPTIONS, training_losses
 from nextclose.neural.backend import keras, raising_memory_error, tf
 from nextclose.neural.batches import shuffled_batches
 from nextclose.neural.compiled import Compiled, compiled
@@ -26,7 +27,7 @@ def fit_network(
     """Train the network that `build` makes, and keep the weights of its best epoch.
 
     The untrained network is epoch 0 and competes like any other, so one that learns nothing
-    forecasts drift. Without `patience` the last epoch is kept.
+    forecasts the baseline. Without `patience` the last epoch is kept.
     """
     code = compiled(build, settings, train)
     random = np.random.default_rng(seed)
@@ -74,8 +75,9 @@ def predict_network(
 
 
 def _loss(code: Compiled, weights: Any, windows: Windows) -> float:
-    errors = code.outputs(weights, windows, "forecast")["forecast"].astype(float) - windows.targets
-    return float(np.mean(errors[~np.isnan(windows.targets)] ** 2))
+    forecasts = code.outputs(weights, windows, "forecast")["forecast"].astype(float)
+    losses = training_losses(code.loss, forecasts, windows.targets)
+    return float(np.mean(losses[~np.isnan(windows.targets)]))
 
 
 def _check_finite(
@@ -132,7 +134,7 @@ def _record(code: Compiled, settings: NetworkSettings, patience: int | None) -> 
     return {
         "layers": layers,
         "parameters": sum(layer["parameters"] for layer in layers),
-        "loss": "mean squared error",
+        "loss": DESCRIPTIONS[code.loss],
         "optimiser": "AdamW" if settings.weight_decay else "Adam",
         "learning_rate": settings.learning_rate,
         "epoch_limit": settings.epochs,

@@ -202,3 +202,18 @@ def test_tensorflow_running_out_of_memory_is_a_memory_error(windows):
 
     with pytest.raises(MemoryError):
         fit_network(build, settings_with(), windows(), None, 1)
+
+
+@pytest.mark.parametrize(("loss", "best"), [("squared_error", 0.0), ("qlike", np.log(np.cosh(1)))])
+def test_a_network_minimises_the_loss_of_its_windows(windows, loss, best):
+    # Targets are -1 or 1. Squared error is lowest at their mean, and QLIKE at log(mean(exp)).
+    data = windows(200)
+    targets = np.resize(np.float32([-1, 1]), (200, 1))
+    data = replace(data, rows=data.rows * 0, targets=targets, loss=loss)
+    settings = settings_with(epochs=80, patience=None, batch_size=256, learning_rate=0.02)
+    fit = lstm.fit(settings, data, data, 1)
+    np.testing.assert_allclose(lstm.predict(settings, fit.weights, data), best, atol=0.02)
+    untrained, first = fit.record["history"][:2]
+    at_baseline = np.cosh(1) - 1 if loss == "qlike" else 1
+    assert [untrained["validation_loss"], first["train_loss"]] == pytest.approx([at_baseline] * 2)
+    assert ("QLIKE" in fit.record["loss"]) == (loss == "qlike")
