@@ -74,7 +74,7 @@ def in_form(values: np.ndarray, form: Form) -> np.ndarray:
     """One series' `values` in the given form. A change needs the row before, so starts as NaN."""
     if form == "level":
         return values
-    before = np.concatenate([[np.nan], values[:-1]])
+    before = np.concatenate([np.full(values[:1].shape, np.nan), values[:-1]])
     return values - before if form == "difference" else relative_change(values, before)
 
 

@@ -7,6 +7,7 @@ daily one from a market that closes later than that of the prices.
 """
 
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -95,28 +96,36 @@ def join_covariates(
     sources = [("", prices, name) for name in own]
     sources += [(file, table, name) for file, table in files for name in table if name not in KEYS]
     labels = _labels([(file, name) for file, _, name in sources])
-    delays = _given_delays(settings, labels)
-    closes, in_training = prices["close"].to_numpy(), prices["date"].le(train_end).to_numpy()
-    by_series = prices.groupby("series").indices.values()
-    training = [rows[in_training[rows]] for rows in by_series if in_training[rows].any()]
+    delays = given_delays(settings.delays, labels)
+    for pattern in settings.delays:
+        if not given_delays({pattern: 0}, labels):
+            raise StudyError(
+                f"params.yaml: covariates.delays names {pattern!r}, but no covariate is called "
+                f"that. Use one of: {', '.join(labels[:12]) or 'none, as there are no covariates'}."
+            )
 
-    # Columns in one covariate file come from one market, so if one closes after ours, all are
-    # delayed by a day. Extra columns of the price file are judged one by one.
-    found, later_markets = {}, set()
-    for label, (file, table, name) in zip(labels, sources, strict=True):
+    found = {}
+    for label, (_, table, name) in zip(labels, sources, strict=True):
         values = _known_values(table, name)
         rhythm = _rhythm(values[values["date"] <= train_end])
         max_age = MAX_AGE[rhythm] if settings.max_age is None else settings.max_age
         joined = _as_of(prices, values, delays.get(label, DELAY[rhythm]), max_age)
         found[label] = rhythm, max_age, joined
-        in_doubt = kind == "price" and label not in delays and rhythm == "daily"
-        if in_doubt and set_after_the_close([(closes[rows], joined[rows]) for rows in training]):
-            later_markets.add(file or (label,))
+
+    in_doubt = {
+        label: joined
+        for label, (rhythm, _, joined) in found.items()
+        if kind == "price" and rhythm == "daily" and label not in delays
+    }
+    # Columns in one covariate file come from one market, so if one closes after ours, all are
+    # delayed by a day. Extra columns of the price file are judged one by one.
+    markets = {label: file or (label,) for label, (file, *_) in zip(labels, sources, strict=True)}
+    later_markets = {markets[label] for label in _closing_later(prices, in_doubt, train_end)}
 
     columns, report, dates = {}, [], prices["date"].to_numpy()
     for label, (file, table, name) in zip(labels, sources, strict=True):
         rhythm, max_age, joined = found[label]
-        later = (file or (label,)) in later_markets and label not in delays and rhythm == "daily"
+        later = label in in_doubt and markets[label] in later_markets
         if later:
             joined = _as_of(prices, _known_values(table, name), 1, max_age)
         columns[COVARIATE + label if file else label] = joined
@@ -141,6 +150,21 @@ def join_covariates(
     return rows, report
 
 
+def _closing_later(
+    prices: pd.DataFrame, columns: dict[str, np.ndarray], train_end: pd.Timestamp
+) -> list[str]:
+    """The `columns` that, on the training rows of any series, are set after its close."""
+    if not columns:
+        return []
+    closes, in_training = prices["close"].to_numpy(), prices["date"].le(train_end).to_numpy()
+    training = [rows[in_training[rows]] for rows in prices.groupby("series").indices.values()]
+    later = np.zeros(len(columns), bool)
+    for rows in training:
+        values = np.column_stack([column[rows] for column in columns.values()])
+        later |= set_after_the_close(closes[rows], values, len(columns) * len(training))
+    return list(compress(columns, later))
+
+
 def _labels(columns: list[tuple[str, str]]) -> list[str]:
     """A column's own name, or `file.name` where that could mean another column."""
     uses = Counter([*(name.lower() for _, name in columns), *MARKET_COLUMNS])
@@ -153,17 +177,10 @@ def _labels(columns: list[tuple[str, str]]) -> list[str]:
     return labels
 
 
-def _given_delays(settings: CovariateSettings, labels: list[str]) -> dict[str, int]:
-    """The user's delay for each label. Where several patterns fit, the last one counts."""
-    delays: dict[str, int] = {}
-    for pattern, days in settings.delays.items():
-        if not (found := matching(pattern, {label: label for label in labels})):
-            raise StudyError(
-                f"params.yaml: covariates.delays names {pattern!r}, but no covariate is called "
-                f"that. Use one of: {', '.join(labels[:12]) or 'none, as there are no covariates'}."
-            )
-        delays |= dict.fromkeys(found, days)
-    return delays
+def given_delays(delays: dict[str, int], labels: list[str]) -> dict[str, int]:
+    """`delays` by label and not by pattern. Where several patterns fit, the last one counts."""
+    names = {label: label for label in labels}
+    return {label: days for pattern, days in delays.items() for label in matching(pattern, names)}
 
 
 def _known_values(table: pd.DataFrame, name: str) -> pd.DataFrame:

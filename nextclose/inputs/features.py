@@ -56,11 +56,11 @@ def range_volatility(rows: pd.DataFrame) -> pd.Series:
 def rsi(rows: pd.DataFrame) -> pd.Series:
     """Wilder's (1978) relative strength index over 14 observations, from 0 to 100."""
     move = rows["close"].diff()
-    gains, all_moves = (
-        part.ewm(alpha=1 / 14, adjust=False, min_periods=14).mean()
-        for part in (move.clip(lower=0), move.abs())
-    )
-    return 100 * gains / all_moves
+    parts = pd.DataFrame({"gains": move.clip(lower=0), "all_moves": move.abs()})
+    # Wilder starts from the plain mean of the first 14 moves, and smooths from there.
+    parts.iloc[:15] = parts.iloc[:15].rolling(14).mean()
+    means = parts.ewm(alpha=1 / 14, adjust=False).mean()
+    return 100 * means["gains"] / means["all_moves"]
 
 
 @feature

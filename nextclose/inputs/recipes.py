@@ -17,10 +17,10 @@ from nextclose.core.files import read_json, write_json
 from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, Form
-from nextclose.datasets.look_ahead import refuse_look_ahead
 from nextclose.inputs.calendar import CalendarField, Spacing
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.sources import columns_read
+from nextclose.inputs.leaks import refuse_look_ahead
+from nextclose.inputs.sources import trace
 from nextclose.inputs.steps import Scaler, Step, StepSettings, fit_scaler, fit_step, unselected
 
 Target = Literal["log_return", "difference", "level"]
@@ -76,7 +76,9 @@ class FittedInput(Settings):
     forms: dict[str, Form]  # of each column taken from the data
     dropped: dict[str, Dropped]
     unselected: list[str]  # the features that the steps pass over
-    # The labels of the covariates and extra price-file columns that can reach a model.
+    # The labels of the covariates and extra price-file columns that its features are made from,
+    # and of those among them that can reach a model once features are dropped and selected.
+    takes: list[str]
     reads: list[str]
     steps: list[Step]
     series: dict[str, SeriesState]
@@ -115,8 +117,6 @@ def fit_input(
     key = f"inputs.{name}"
     columns = data_columns.select(train, settings.columns, False, f"{key}.columns")
     columns += data_columns.select(train, settings.covariates, True, f"{key}.covariates")
-    if kind:
-        refuse_look_ahead(train, columns, kind, key)
     forms: dict[str, Form] = {
         column: "level" if settings.form == "level" else data_columns.stationary_form(train, column)
         for column in columns
@@ -126,22 +126,34 @@ def fit_input(
     if window:
         tables = {series: _latest(table, window, settings) for series, table in tables.items()}
     dropped = _uninformative(pd.concat(tables.values()))
+    # Refits skip the look-ahead check, so they need not know which features use the bars.
+    ignored = (*KEYS, "close") if kind else (*KEYS, *MARKET_COLUMNS)
+    fullest = max(groups, key=lambda series: np.isfinite(tables[series].to_numpy()).sum())
+    candidates = [column for column in train if column not in ignored]
+    traced = trace(columns, settings.features, groups[fullest], candidates)
+    sources = dict(zip(tables[fullest].columns[1:], traced, strict=True))
+    if kind:
+        refuse_look_ahead(key, groups, tables, sources, kind)
     states = {
         series: _fit_series(settings.scaler, table.drop(columns=list(dropped)), groups[series])
         for series, table in tables.items()
     }
     steps = _fit_steps(settings, tables, states) if settings.steps else []
     passed_over = unselected(next(iter(states.values())).scaler.columns, steps)
-    kept = [c for c in next(iter(tables.values())) if c not in dropped and c not in passed_over]
     extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS)]
-    read = _sources(name, settings, forms, list(groups.values()), kept, extras)
+
+    def read_by(features: set[str]) -> list[str]:
+        read = {column for feature in features for column in sources[feature].columns}
+        return [data_columns.label(column) for column in extras if column in read]
+
     return FittedInput(
         name=name,
         settings=settings,
         forms=forms,
         dropped=dropped,
         unselected=passed_over,
-        reads=[data_columns.label(column) for column in read],
+        takes=read_by(set(sources)),
+        reads=read_by(set(sources) - {*dropped, *passed_over}),
         steps=steps,
         series=states,
     )
@@ -171,29 +183,6 @@ def _unscaled(
             label += "_"
         features[label] = np.where(np.isfinite(values), values, np.nan)
     return pd.DataFrame(features)
-
-
-def _sources(
-    name: str,
-    settings: InputSettings,
-    forms: dict[str, Form],
-    series: list[pd.DataFrame],
-    features: list[str],
-    candidates: list[str],
-) -> list[str]:
-    """The data columns among `candidates` from which any of `features` is computed."""
-    if not candidates:
-        return []
-    # After the target's own past come the columns, and then each feature function's outputs.
-    names = iter(_unscaled(name, settings, forms, series[0]).columns[1:])
-    found = {column for column, own in zip(forms, names, strict=False) if own in features}
-    for feature in dict.fromkeys(settings.features):
-        width = pd.DataFrame(FEATURES[feature](series[0].reset_index(drop=True))).shape[1]
-        outputs = [place for place in range(width) if next(names) in features]
-        for rows in series if outputs else []:
-            unknown = [column for column in candidates if column not in found]
-            found.update(columns_read(FEATURES[feature], rows, outputs, unknown))
-    return [column for column in candidates if column in found]
 
 
 def _latest(features: pd.DataFrame, window: int, settings: InputSettings) -> pd.DataFrame:

@@ -104,7 +104,7 @@ def test_selection_is_by_the_next_move_not_the_present_one(prices):
     noise = np.random.default_rng(1).normal(0, 0.01, (2, 400))
     table = table.assign(echo=move + noise[0] / 9, hint=move.shift(-1) + noise[1])
     settings = InputSettings(columns=["echo", "hint"], steps=[{"kind": "cov_select", "k": 1}])
-    assert fit_input("i", settings, table).steps[0].outputs == ["hint"]
+    assert fit_input("i", settings, table, kind=None).steps[0].outputs == ["hint"]
 
 
 @pytest.mark.parametrize("target", ["log_return", "difference", "level"])
@@ -174,3 +174,14 @@ def test_inputs_that_cannot_work_say_why(prices):
     table.loc[390, "close"] = -37.0
     with pytest.raises(StudyError, match=r"AAA is -37 on 2016-06-30\. Use the target difference"):
         prepare(table)
+
+
+def test_rsi_starts_from_the_mean_of_the_first_14_moves(prices):
+    table = prices(60)
+    moves = np.diff(table["close"])
+    gain, loss = moves[:14].clip(min=0).mean(), (-moves[:14]).clip(min=0).mean()
+    expected = [*[np.nan] * 14, 100 - 100 / (1 + gain / loss)]
+    for move in moves[14:]:
+        gain, loss = (13 * gain + max(move, 0)) / 14, (13 * loss + max(-move, 0)) / 14
+        expected.append(100 - 100 / (1 + gain / loss))
+    np.testing.assert_allclose(FEATURES["rsi"](table), expected)

@@ -128,9 +128,13 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
     late covariate starts, or on some days of the week.
     """
     params = parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
-    settings = parse(CovariateSettings, params["covariates"], "covariates")
     data = CleanData.load(root / "data/clean")
     joined = load_joined(root / "metrics/covariates.json")
+    # Delays are learned from training rows, like scalers, so a cut inside training would change
+    # them. They are fixed here, and the cut at the end of training checks how they are found.
+    settings = parse(CovariateSettings, params["covariates"], "covariates").model_copy(
+        update={"delays": {column.name: column.delay_days for column in joined}}
+    )
     # All models of an input get the same rows, so only its first model is checked.
     users = {model["input"]: name for name, model in reversed(params["models"].items())}
     inputs = {

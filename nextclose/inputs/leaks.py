@@ -1,0 +1,130 @@
+"""Stop an input that looks ahead on training rows, and say which settings to change."""
+
+import json
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from nextclose.core.errors import StudyError
+from nextclose.core.words import listed
+from nextclose.datasets.columns import MARKET_COLUMNS, in_form, label, relative_change
+from nextclose.datasets.look_ahead import bars_hold_the_next_move, foresight
+from nextclose.inputs.sources import Source, uses_later_rows, uses_latest_range
+
+RANGE = {"high", "low"}
+
+
+def refuse_look_ahead(
+    key: str,
+    series: Mapping[str, pd.DataFrame],
+    tables: Mapping[str, pd.DataFrame],
+    sources: Mapping[str, Source],
+    kind: str,
+) -> None:
+    """Raise if the input at `key` of params.yaml holds something from after its origin.
+
+    `series` has each series' training rows, `tables` the features made from them, and `sources`
+    the source of each feature.
+    """
+    longest = max(series.values(), key=len)
+    everything = list(dict.fromkeys(sources.values()))
+
+    def refuse(culprits: list[Source], evidence: str, other_remedy: str) -> StudyError:
+        names = listed([_describe(source) for source in culprits], 8)
+        return StudyError(
+            f"params.yaml: {key} uses {names}, which is look-ahead: {evidence}. "
+            f"{_removal(key, culprits, everything)}{other_remedy}."
+        )
+
+    functions = [source for source in everything if source.key == "features"]
+    if culprits := [source for source in functions if uses_later_rows(source.name, longest)]:
+        raise refuse(
+            culprits,
+            "a feature's earlier values change when later rows are taken away",
+            ", or make its function use only a row and those before it",
+        )
+
+    if ranged := [source for source in everything if RANGE & set(source.columns)]:
+        early = (n for n, rows in series.items() if _early_bars(rows, len(series)))
+        if (name := next(early, None)) is not None and (
+            culprits := [
+                source
+                for source in ranged
+                if source.key != "features" or uses_latest_range(source.name, series[name])
+            ]
+        ):
+            raise refuse(
+                culprits,
+                f"on training rows, the high and low of {name} cover the period after each close "
+                "and not the one before it",
+                ", or use a file whose bars end at their close",
+            )
+
+    # A feature of past closes alone is lawful however well it forecasts.
+    suspects = {feature: source for feature, source in sources.items() if source.columns}
+    culprits, evidence = [], ""
+    for name, rows in series.items():
+        # The search goes on without each culprit, so that one change of settings removes them all.
+        while suspects:
+            owners, columns = _views(rows, tables[name], suspects)
+            if not (found := foresight(rows, columns, kind, len(series))):
+                break
+            culprits += dict.fromkeys(owners[position] for position in found.columns)
+            suspects = {f: source for f, source in suspects.items() if source not in culprits}
+            evidence = evidence or (
+                f"on training rows that it was not fitted on, a regression on the input forecasts "
+                f"the next move of {name} with {1 - found.error_ratio:.0%} less error than the "
+                "series' own past allows"
+            )
+    if culprits:
+        read = {column for source in culprits for column in source.columns}
+        delay = ", or give the true delay in covariates.delays" * bool(read - set(MARKET_COLUMNS))
+        quantity = ". If this is no traded price, set data.kind to quantity" * (kind == "price")
+        raise refuse(culprits, evidence, delay + quantity)
+
+
+def _early_bars(rows: pd.DataFrame, series_count: int) -> bool:
+    return set(rows) >= RANGE and bars_hold_the_next_move(rows, series_count)
+
+
+def _views(
+    rows: pd.DataFrame, table: pd.DataFrame, sources: Mapping[str, Source]
+) -> tuple[list[Source], np.ndarray]:
+    """The features, and what a model can work out from a window of them; and each one's source.
+
+    That is a feature's change, and for a data column its plain change and its distance from the
+    close. A centred average, for one, gives the next move away in the change of its change.
+    """
+    features = table[list(sources)].to_numpy(float)
+    direct = [source for source in sources.values() if source.key != "features"]
+    raw = rows[[source.name for source in direct]].to_numpy(float)
+    views = [
+        features,
+        in_form(features, "difference"),
+        in_form(raw, "difference"),
+        relative_change(raw, rows[["close"]].to_numpy(float)),
+    ]
+    return [*sources.values(), *sources.values(), *direct, *direct], np.hstack(views)
+
+
+def _describe(source: Source) -> str:
+    if source.key != "features":
+        return repr(label(source.name))
+    read = listed([repr(label(column)) for column in source.columns], 4)
+    return f"the feature {source.name}" + (f" (made from {read})" if source.columns else "")
+
+
+def _removal(key: str, culprits: list[Source], everything: list[Source]) -> str:
+    """The change to the input's lists that leaves the `culprits` out."""
+    changes = []
+    for setting in dict.fromkeys(source.key for source in culprits):
+        names = [label(source.name) for source in culprits if source.key == setting]
+        if setting == "features":
+            changes.append(f"remove {', '.join(names)} from {key}.features")
+        elif all(source in culprits for source in everything if source.key == setting):
+            changes.append(f"set {key}.{setting} to []")
+        else:
+            patterns = ", ".join(json.dumps(f"!{name}", ensure_ascii=False) for name in names)
+            changes.append(f"add {patterns} to the end of {key}.{setting}")
+    return f"To leave it out, {' and '.join(changes)}"
