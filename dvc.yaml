@@ -242,10 +242,12 @@ stages:
   ledger:
     desc: Add these configurations to the list of all that were ever scored on the test dates.
     cmd: python -m stages.ledger
-    params: [models, inputs, covariates, horizon, seed]
+    params: [question, models, inputs, clean, split, covariates, horizon, seed]
     deps:
       - data/forecasts
       - data/split
+      - metrics/covariates.json
+      - models/inputs
       - stages/ledger.py
       - stages/runtime.py
       - nextclose/core

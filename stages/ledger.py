@@ -5,29 +5,35 @@ from stages.runtime import param, raw_param, run
 from pydantic import PositiveInt
 
 from nextclose.core.files import prune
-from nextclose.datasets.covariates import CovariateSettings
-from nextclose.datasets.splits import Splits
-from nextclose.inputs.recipes import InputSettings
+from nextclose.datasets.covariates import CovariateSettings, load_joined
+from nextclose.datasets.splits import Splits, SplitSettings
+from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import parse_model
-from nextclose.scoring.ledger.configurations import describe
+from nextclose.scoring.ledger.configurations import Run
 from nextclose.scoring.ledger.journal import enter
 
 
 def main() -> None:
-    blocks = raw_param("models")
+    blocks, inputs = raw_param("models"), raw_param("inputs")
     prune("data/forecasts", blocks)
     prune("data/windows", blocks)
+    prune("models/inputs", inputs, "*.json")
 
-    splits = Splits.load("data/split")
-    joining = param("covariates", CovariateSettings)
-    seed, horizon = param("seed", int), param("horizon", PositiveInt)
-    models = {}
-    for name, block in blocks.items():
-        model = parse_model(name, block)
-        recipe = param(f"inputs.{model.input}", InputSettings)
-        models[name] = describe(model, recipe, joining, seed, horizon, splits.train)
-
-    counted, new = enter(models, splits)
+    counted, new = enter(
+        Run(
+            question=raw_param("question"),
+            horizon=param("horizon", PositiveInt),
+            seed=param("seed", int),
+            start=raw_param("clean").get("start"),
+            resample=raw_param("clean").get("resample"),
+            split=param("split", SplitSettings),
+            joining=param("covariates", CovariateSettings),
+            models={name: parse_model(name, block) for name, block in blocks.items()},
+            inputs={name: FittedInput.load(f"models/inputs/{name}.json") for name in inputs},
+            joined=load_joined("metrics/covariates.json"),
+            splits=Splits.load("data/split"),
+        )
+    )
     print(f"Model configurations scored on these test dates: {counted} ({new} new).")
 
 

@@ -110,9 +110,10 @@ def foresight(
         basis = own_past[origins, : fitting.sum() // 4]
         # By the Frisch-Waugh-Lovell theorem, taking the series' own past out of the target and
         # the columns is the same as including it in each regression.
-        solver = np.linalg.pinv(basis[fitting].T @ basis[fitting]) @ basis[fitting].T
+        fitted_on = basis[fitting].T
+        solver = np.linalg.inv(fitted_on @ fitted_on.T + 1e-6 * np.eye(len(fitted_on))) @ fitted_on
         before = target[origins] - basis @ (solver @ target[origins][fitting])
-        if np.abs(before).mean() <= 1e-9 * np.abs(target).mean():
+        if np.abs(before).mean() <= 1e-6 * np.abs(target).mean():
             continue
         lags, positions = _shortlist(standard, origins[fitting], before[fitting])
         at = origins[:, None] - lags
@@ -169,7 +170,8 @@ def _shortlist(
     # Row k holds the target k rows on, so one product correlates it with every lag of every column.
     shifted = np.lib.stride_tricks.sliding_window_view(spread_out[1:], len(columns))
     strength = np.abs(np.ascontiguousarray(shifted) @ columns)
-    lags, positions = np.unravel_index(np.argsort(-strength, axis=None)[:SHORTLIST], strength.shape)
+    best = np.sort(np.argpartition(-strength, SHORTLIST, axis=None)[:SHORTLIST])
+    lags, positions = np.unravel_index(best, strength.shape)
     width = columns.shape[1]
     return np.r_[np.zeros(width, int), lags + 1], np.r_[np.arange(width), positions]
 

@@ -85,7 +85,7 @@ def refuse_look_ahead(
 
 
 def _early_bars(rows: pd.DataFrame, series_count: int) -> bool:
-    return set(rows) >= RANGE and bars_hold_the_next_move(rows, series_count)
+    return "high" in rows and "low" in rows and bars_hold_the_next_move(rows, series_count)
 
 
 def _views(
@@ -96,14 +96,15 @@ def _views(
     That is a feature's change, and for a data column its plain change and its distance from the
     close. A centred average, for one, gives the next move away in the change of its change.
     """
-    features = table[list(sources)].to_numpy(float)
+    features = np.column_stack([table[feature].to_numpy(float) for feature in sources])
     direct = [source for source in sources.values() if source.key != "features"]
-    raw = rows[[source.name for source in direct]].to_numpy(float)
+    close, *columns = (rows[name].to_numpy(float) for name in ["close", *(s.name for s in direct)])
+    raw = np.reshape(columns, (len(direct), len(rows))).T
     views = [
         features,
         in_form(features, "difference"),
         in_form(raw, "difference"),
-        relative_change(raw, rows[["close"]].to_numpy(float)),
+        relative_change(raw, close[:, None]),
     ]
     return [*sources.values(), *sources.values(), *direct, *direct], np.hstack(views)
 

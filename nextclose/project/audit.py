@@ -8,7 +8,7 @@ from nextclose.project.checking.audit import audit_study
 LIMITS = """
 No look-ahead found. What an audit cannot check:
 - when a covariate was really published, or whether it was revised since;
-- look-ahead already inside your files, such as a centred average or later-adjusted prices;
+- faint look-ahead already inside your files, such as later-adjusted prices;
 - whether you chose the series, dates or settings with hindsight (the ledger counts the settings);
 - a leak that shows only at dates other than these cuts."""
 

@@ -5,6 +5,7 @@ from scipy.signal import lfilter
 
 from nextclose.core.errors import StudyError
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
+from nextclose.datasets.look_ahead import set_after_the_close
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import InputSettings, fit_input
 
@@ -79,7 +80,7 @@ def test_all_leaks_among_many_columns_are_named_and_the_remedy_works():
     columns = {f"c{number}": walk(0.007 * (moves + own)) for number, own in enumerate(others)}
     columns["c5"] = centred(close, 5)
     columns["c9"] = np.where(np.arange(ROWS) > 1600, np.roll(moves, -1) + 0.75 * others[9], np.nan)
-    with pytest.raises(StudyError, match='add "!c5", "!c9" to the end of inputs.i.covariates'):
+    with pytest.raises(StudyError, match=r'add "!c5", "!c9" to the end of inputs\.i\.covariates'):
         fit(close, columns, delays={"*": 0})
     assert len(fit(close, columns, covariates=["*", "!c5", "!c9"]).reads) == 228
 
@@ -102,7 +103,7 @@ def test_a_leak_spread_thinly_over_many_columns_is_refused():
 def test_a_leak_in_one_of_many_series_is_found(prices):
     rows = prices(series=list("ABCDE"))
     rows["tip"] = rows["close"].shift(-1).where(rows["series"] == "D", rows["volume"])
-    with pytest.raises(StudyError, match="uses 'tip', .* next move of D"):
+    with pytest.raises(StudyError, match=r"uses 'tip', .* next move of D"):
         fit_input("i", InputSettings(columns=["open", "tip"]), rows)
 
 
@@ -198,14 +199,22 @@ def test_a_leak_that_passes_through_a_feature_is_named(monkeypatch):
         fit(close, {"smooth": centred(close, 5)}, covariates=[], features=["mine"])
 
 
-@pytest.mark.parametrize("seeds", [3, pytest.param(100, marks=pytest.mark.slow)])
-def test_many_columns_that_share_todays_move_are_not_taken_for_a_later_market(seeds):
-    held_back = 0
-    for seed in range(seeds):
-        moves, *others = noise(seed, 231, ROWS)
-        columns = {f"c{number}": walk(0.007 * (moves + own)) for number, own in enumerate(others)}
-        held_back += join(table(walk(0.01 * moves)), columns)[1][0].closes_later
-    assert held_back <= seeds // 100
+def test_many_columns_that_share_todays_move_are_not_taken_for_a_later_market():
+    def held_back(seed):
+        moves, *others = noise(seed, 231, 500)
+        columns = walk(0.007 * (moves + np.array(others)).T)
+        return set_after_the_close(walk(0.01 * moves), columns, 230).any()
+
+    assert sum(map(held_back, range(100))) <= 1
+
+
+def test_a_faint_link_counts_for_one_column_and_not_among_many():
+    today, own = np.linalg.qr(noise(0, 1000, 2))[0].T
+    faint = today + 0.14 * np.roll(today, -1) + own
+    others = {f"c{number}": walk(0.01 * own) for number, own in enumerate(noise(1, 100, 1000))}
+    for columns, later in (({}, True), (others, False)):
+        _, joined = join(table(walk(0.3 * today)), {"faint": walk(0.3 * faint), **columns})
+        assert joined[0].closes_later == later
 
 
 @pytest.mark.parametrize("seed", SEEDS)

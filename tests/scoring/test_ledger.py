@@ -5,16 +5,12 @@ import pandas as pd
 import pytest
 
 from nextclose.core.errors import StudyError
-from nextclose.datasets.covariates import CovariateSettings
-from nextclose.inputs.recipes import InputSettings
-from nextclose.models.contract import parse_model
-from nextclose.scoring.ledger.configurations import describe
 from nextclose.scoring.ledger.entries import (
+    Configuration,
     configurations_tried,
     merge,
     read_ledger,
     record,
-    twins_in,
     write_ledger,
 )
 from tests.scoring.studies import table, walk
@@ -24,7 +20,10 @@ PRICES = table(walk(1000))
 
 def enter(past, prices, *alphas, test_from=800):
     early = prices["date"] < PRICES["date"][test_from]
-    models = {f"m{place}": {"alpha": alpha} for place, alpha in enumerate(alphas)}
+    models = {
+        f"m{alpha}": (str(alpha), Configuration(name="m", settings={"alpha": alpha}))
+        for alpha in alphas
+    }
     return record(merge(past), models, prices[early], prices[~early])
 
 
@@ -52,33 +51,6 @@ def test_ledgers_of_two_branches_merge_either_way():
     left, right = enter([FIRST], PRICES, 3), enter([FIRST], PRICES, 4)
     assert merge([left, right]) == merge([right, left])
     assert count(enter([left, right], PRICES, 1)) == 4
-
-
-def test_twins_differ_in_their_input_alone_however_they_are_spelt(blocks, tmp_path):
-    more = InputSettings(features=["rsi"])
-    given = {
-        "plain": ({}, InputSettings()),
-        "other": ({"alpha": 1}, more),
-        "fed": ({"pooled": False}, more),
-    }
-    models = {
-        name: describe(
-            parse_model(name, blocks["ridge"] | keys), recipe, CovariateSettings(), 0, 1, PRICES
-        )
-        for name, (keys, recipe) in given.items()
-    }
-    write_ledger(tmp_path / "ledger.json", record(merge([]), models, PRICES[:800], PRICES[800:]))
-    assert twins_in(tmp_path / "ledger.json") == [("plain", "fed")]
-
-
-def test_a_delay_counts_for_a_model_that_uses_a_column_of_the_price_file(blocks):
-    def described(recipe, delay):
-        joining = CovariateSettings(delays={"cpi": delay})
-        return describe(parse_model("m", blocks["ridge"]), recipe, joining, 0, 1, PRICES)
-
-    assert described(InputSettings(), 0) == described(InputSettings(), 45)
-    using = InputSettings(columns=["cpi"])
-    assert described(using, 0) != described(using, 45)
 
 
 def with_close(close):
@@ -144,40 +116,10 @@ def test_appending_days_does_not_grow_the_file():
     assert (count(ledger), len(ledger.model_dump_json())) == (2, size)
 
 
-def configuration(kind="ridge", recipe=None, seed=1, horizon=1, delays=None, files=("x",), **keys):
-    model = parse_model("m", {"kind": kind, "input": "a", "lookbacks": [10, 20]} | keys)
-    train = PRICES.assign(**{f"covariate:{name}": 0.0 for name in files})
-    joining = CovariateSettings(delays=delays or {})
-    settings = describe(model, InputSettings(**(recipe or {})), joining, seed, horizon, train)
-    return json.dumps(settings, sort_keys=True)
-
-
-def test_what_is_the_same_configuration():
-    for same in (
-        {"input": "renamed"},
-        {"alpha": "auto", "pooled": False, "recipe": {"scaler": "standard"}},
-        {"lookbacks": [20, 10]},
-        {"seed": 2},
-        {"delays": {"x": 3}},
-    ):
-        assert configuration(**same) == configuration()
-    assert configuration(search={"alpha": [100]}) == configuration(search={"alpha": [100.0]})
-
-
-def test_what_is_a_new_configuration():
-    every = {"recipe": {"covariates": ["*"]}}
-    variants = [
-        {},
-        {"alpha": 1.0},
-        {"horizon": 2},
-        {"recipe": {"scaler": "robust"}},
-        {"kind": "lstm"},
-        {"kind": "lstm", "seed": 2},
-        every,
-        every | {"files": ("x", "y")},
-        every | {"delays": {"x": 3}},
-    ]
-    assert len({configuration(**variant) for variant in variants}) == len(variants)
+def test_a_ledger_from_a_later_release_is_not_called_damaged(tmp_path):
+    (tmp_path / "ledger.json").write_text('{"format": 3, "other": []}', encoding="utf-8")
+    with pytest.raises(StudyError, match="has format 3, but this code reads formats up to 2"):
+        read_ledger(tmp_path / "ledger.json")
 
 
 @pytest.mark.parametrize(
@@ -187,7 +129,7 @@ def test_what_is_a_new_configuration():
         lambda text: "{}",
         lambda text: text[:200],
         lambda text: "<<<<<<< HEAD\n" + text,
-        lambda text: text.replace('"format": 1', '"format": 2'),
+        lambda text: text.replace('"format": 2', '"format": 0'),
         lambda text: json.dumps(json.loads(text) | {"scored": []}),
     ],
 )
@@ -226,7 +168,7 @@ def test_the_count_survives_git_and_experiments(study):
     before = (study / "ledger.json").read_bytes()
     (study / "ledger.json").write_bytes(before[:100])
     assert "ledger.json is damaged" in study.dvc("repro", "evaluate", fails=True)
-    for lost in ("ledger.json", ".nextclose/journal.json"):
+    for lost in ("ledger.json", ".nextclose/journal-2.json"):
         (study / lost).unlink()
         study.repro("--force", "--single-item", "ledger")
         assert (study / "ledger.json").read_bytes() == before

@@ -316,6 +316,6 @@ def ledger(results: Results) -> Grid:
 
 
 def _flat(settings: Json) -> dict[str, Any]:
-    inputs = {f"input.{key}": value for key, value in settings["input"].items()}
+    inputs = {f"input.{key}": value for key, value in (settings["input"] or {}).items()}
     rest = {key: value for key, value in settings.items() if key not in ("model", "input")}
     return settings["model"] | inputs | rest

@@ -1,50 +1,195 @@
-"""What makes one model configuration differ from another, whatever it is called."""
+"""What makes one model configuration differ from another, whatever it is called.
 
+A configuration is compared with the stored ones and not looked up by a hash, because the same one
+can be written in several ways: a later release has more settings, a share of the dates may be
+frozen as a date, and a delay that was assumed may be declared.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
-from nextclose.datasets.columns import label, select
-from nextclose.datasets.covariates import CovariateSettings
-from nextclose.inputs.recipes import InputSettings
+from nextclose.datasets.columns import COVARIATE, label
+from nextclose.datasets.covariates import DELAY, CovariateSettings, JoinedColumn, given_delays
+from nextclose.datasets.splits import Splits, SplitSettings
+from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import ModelSettings
+from nextclose.scoring.ledger import own_code
+from nextclose.scoring.ledger.entries import Choice, Configuration, short_hash
 
 # Kinds whose fit draws no random numbers. Any other kind may.
-SEEDLESS = {"ridge"}
+SEEDLESS = {"ridge", "arima", "chronos", "ensemble"}
 
 
-def describe(
-    model: ModelSettings,
-    recipe: InputSettings,
-    joining: CovariateSettings,
-    seed: int,
-    horizon: int,
-    train: pd.DataFrame,
-) -> dict[str, Any]:
-    """The settings that shape a model's forecasts, with defaults filled in and names left out.
+@dataclass(frozen=True)
+class Run:
+    """The params and results of a study that shape its models' forecasts."""
 
-    The split is not among them: it moves, or is frozen into dates, when a day is appended.
-    """
-    covariates = select(train, recipe.covariates, True, f"inputs.{model.input}.covariates")
-    settings = {
-        "model": model.model_dump(mode="json", exclude={"input"})
-        | {"lookbacks": sorted(set(model.lookbacks))},
-        # The columns that "*" stands for change when a covariate file is added.
-        "input": recipe.model_dump(mode="json")
-        | {"covariates": [label(column) for column in covariates]},
-        "horizon": horizon,
+    question: str
+    horizon: int
+    seed: int
+    start: str | None  # clean.start
+    resample: str | None  # clean.resample
+    split: SplitSettings
+    joining: CovariateSettings
+    models: Mapping[str, ModelSettings]
+    inputs: Mapping[str, FittedInput]
+    joined: list[JoinedColumn]
+    splits: Splits
+
+
+class Recipe(BaseModel):
+    """A model's settings, without the names that the user gave. A new field needs a default."""
+
+    model: Any
+    input: Any = None
+    members: list["Recipe"] | None = None
+    horizon: int
+    seed: int | None = None
+    question: str = "close"
+    resample: str | None = None
+
+
+def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[str, Configuration]:
+    """The model `name` as a configuration, under the key of the `known` one that it repeats."""
+    recipe, parts = _recipe(run, name), _parts(run, name)
+    inputs = [fitted for model in parts if (fitted := _input(run, model))]
+    taken = {column for fitted in inputs for column in fitted.takes}
+    columns = [column for column in run.joined if column.name in taken]
+    features = [feature for fitted in inputs for feature in fitted.settings.features]
+    code = own_code.checksum([model.kind for model in parts], features)
+    ends = {
+        "start": (run.start, run.splits.train["date"].min()),
+        "train_end": (run.split.train_end, run.splits.train["date"].max()),
+        "validation_end": (run.split.validation_end, run.splits.validation["date"].max()),
     }
-    if model.kind not in SEEDLESS or model.search_budget:
-        settings["seed"] = seed
-    if covariates or recipe.columns:  # the price file's own extra columns have delays too
-        settings["covariates"] = joining.model_dump(mode="json")
-    return _plain(settings)
+    choices = {
+        key: Choice(spellings=[str(given)], effect=date.isoformat())
+        for key, (given, date) in ends.items()
+    }
+    if code:
+        choices["code"] = Choice(spellings=[code], effect=code)
+    if columns:
+        choices["delays"] = _delays(run, columns)
+
+    def repeats(old: Configuration) -> bool:
+        # A configuration from format 1 has no choices. It takes on those of the first to repeat it.
+        return (
+            _agrees(old.settings, recipe)
+            and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
+            and ("delays" in old.choices or _same_delays(old.settings, run, columns))
+        )
+
+    # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
+    settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
+    settings |= {"code": code} if code else {}
+    settings |= {"covariates": run.joining.model_dump()} if columns else {}
+    keys = sorted(known, key=lambda key: not known[key].choices)
+    key = next((key for key in keys if repeats(known[key])), short_hash(settings))
+    return key, Configuration(name=name, settings=settings, choices=choices)
 
 
-def _plain(value: Any) -> Any:
-    """`value` with 100.0 written as 100, so that the spelling of a number does not count."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+def _recipe(run: Run, name: str) -> Recipe:
+    model, settings = run.models[name], None
+    if fitted := _input(run, model):
+        # The columns that "*" stands for change when a covariate file is added.
+        covariates = [label(column) for column in fitted.forms if column.startswith(COVARIATE)]
+        settings = fitted.settings.model_copy(update={"covariates": covariates})
+    if lookbacks := getattr(model, "lookbacks", None):
+        model = model.model_copy(update={"lookbacks": sorted(set(lookbacks))})
+    members = [_recipe(run, member) for member in _members(model)]
+    members.sort(key=lambda member: short_hash(_stored(member, exclude_defaults=True)))
+    is_random = model.kind not in SEEDLESS or getattr(model, "search_budget", None)
+    return Recipe(
+        model=model,
+        input=settings,
+        members=members or None,
+        horizon=run.horizon,
+        seed=run.seed if is_random else None,
+        question=run.question,
+        resample=run.resample,
+    )
+
+
+def _input(run: Run, model: ModelSettings) -> FittedInput | None:
+    return run.inputs.get(getattr(model, "input", ""))
+
+
+def _members(model: ModelSettings) -> list[str]:
+    return list(dict(model)["members"]) if model.kind == "ensemble" else []
+
+
+def _parts(run: Run, name: str) -> list[ModelSettings]:
+    """The model `name` and, if it is an ensemble, all of its members."""
+    model = run.models[name]
+    return [model, *(part for member in _members(model) for part in _parts(run, member))]
+
+
+def _name_keys(settings: BaseModel) -> set[str]:
+    """The keys whose values are names that the user chose, and may change freely."""
+    if not isinstance(settings, ModelSettings):
+        return set()
+    return {"input", "members"} if settings.kind == "ensemble" else {"input"}
+
+
+def _stored(value: Any, exclude_defaults: bool = False) -> Any:
+    """`value` as JSON, without the user's names."""
     if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return [_stored(item, exclude_defaults) for item in value]
+    if not isinstance(value, BaseModel):
+        return to_jsonable_python(value)
+    return {
+        key: _stored(item, exclude_defaults)
+        for key, item in value
+        if key not in _name_keys(value) and not (exclude_defaults and _is_default(value, key))
+    }
+
+
+def _agrees(stored: Any, value: Any) -> bool:
+    """Whether `value` is what was `stored`. A key that did not exist then must have its default."""
+    if isinstance(value, list):
+        alike = isinstance(stored, list) and len(stored) == len(value)
+        return alike and all(map(_agrees, stored, value))
+    if not isinstance(value, BaseModel):
+        return bool(stored == to_jsonable_python(value))
+    return isinstance(stored, dict) and all(
+        _agrees(stored[key], item) if key in stored else _is_default(value, key)
+        for key, item in value
+        if key not in _name_keys(value)
+    )
+
+
+def _is_default(settings: BaseModel, key: str) -> bool:
+    default = type(settings).model_fields[key].get_default(call_default_factory=True)
+    return bool(getattr(settings, key) == default)
+
+
+def _delays(run: Run, columns: list[JoinedColumn]) -> Choice:
+    """How `columns` were joined: as declared, as applied, and by the rows that came of it."""
+    declared = {c.name: c.delay_days if c.delay_from == "params" else None for c in columns}
+    applied = {c.name: (c.delay_days, c.max_age_days) for c in columns}
+    rows = hashlib.sha256()
+    for table in run.splits.tables().values():
+        for column in columns:
+            values = table[COVARIATE + column.name if column.file else column.name]
+            rows.update(pd.util.hash_array(values.to_numpy()).tobytes())
+    spellings = [short_hash([declared, run.joining.max_age]), short_hash(applied)]
+    return Choice(spellings=sorted(spellings), effect=rows.hexdigest()[:12])
+
+
+def _same_delays(stored: dict[str, Any], run: Run, columns: list[JoinedColumn]) -> bool:
+    """Whether the `stored` settings, which come from format 1, give `columns` today's delays."""
+    if "covariates" not in stored:
+        return True
+    given = given_delays(stored["covariates"]["delays"], [column.name for column in run.joined])
+    return all(
+        given.get(column.name, 1 if column.closes_later else DELAY[column.rhythm])
+        == column.delay_days
+        and stored["covariates"]["max_age"] == run.joining.max_age
+        for column in columns
+    )

@@ -8,22 +8,42 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
-from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
-from pydantic import ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path
 from nextclose.core.settings import IsoDate, Settings
 from nextclose.scoring.ledger.fingerprints import Fingerprint, moves_by_day, recognise
 
+FORMAT = 2
+
+
+class Choice(Settings):
+    """A part of a configuration that can be written in several ways, such as a share or a date."""
+
+    spellings: list[str]  # every way in which it has been written
+    effect: str  # what it came to in the latest run; appended days may change this
+
+    def same_as(self, other: "Choice") -> bool:
+        return self.effect == other.effect or not set(self.spellings).isdisjoint(other.spellings)
+
 
 class Configuration(Settings):
     name: str  # when it was first scored
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # likewise
+    choices: dict[str, Choice] = Field(default_factory=dict)
+
+    def updated(self, newer: "Configuration") -> "Configuration":
+        """This configuration, with what a `newer` record of it says about its choices."""
+        choices = self.choices | newer.choices
+        for key in self.choices.keys() & newer.choices.keys():
+            spellings = sorted({*self.choices[key].spellings, *newer.choices[key].spellings})
+            choices[key] = Choice(spellings=spellings, effect=newer.choices[key].effect)
+        return self.model_copy(update={"choices": choices})
 
 
 class Scoring(Settings):
@@ -44,8 +64,12 @@ class Current(Settings):
     configurations: list[str]  # all that were scored on these series and dates, its own included
 
 
+class _Header(BaseModel):
+    format: int
+
+
 class Ledger(Settings):
-    format: Literal[1]
+    format: PositiveInt  # format 1 differs only in that its configurations have no choices
     current: Current | None = None
     configurations: dict[str, Configuration]
     scored: list[Scoring]
@@ -61,12 +85,13 @@ class Ledger(Settings):
 
 
 def merge(ledgers: Iterable[Ledger]) -> Ledger:
-    """The union of `ledgers`, sorted so that the order in which they are given does not matter."""
+    """The union of `ledgers`, which are given oldest first."""
     configurations: dict[str, Configuration] = {}
     series: dict[str, Fingerprint] = {}
     scorings: list[Scoring] = []
     for ledger in ledgers:
-        configurations = ledger.configurations | configurations
+        for key, configuration in ledger.configurations.items():
+            configurations[key] = configurations.get(key, configuration).updated(configuration)
         series |= ledger.series
         scorings += ledger.scored
     scored: list[Scoring] = []
@@ -78,7 +103,7 @@ def merge(ledgers: Iterable[Ledger]) -> Ledger:
         else:
             scored.append(new)
     return Ledger(
-        format=1,
+        format=FORMAT,
         configurations=dict(sorted(configurations.items())),
         scored=scored,
         series=dict(sorted(series.items())),
@@ -86,31 +111,32 @@ def merge(ledgers: Iterable[Ledger]) -> Ledger:
 
 
 def record(
-    past: Ledger, models: Mapping[str, dict[str, Any]], earlier: pd.DataFrame, test: pd.DataFrame
+    past: Ledger,
+    models: Mapping[str, tuple[str, Configuration]],
+    earlier: pd.DataFrame,
+    test: pd.DataFrame,
 ) -> Ledger:
-    """`past`, with `models` (name: settings) entered as scored on the `test` rows.
+    """`past`, with `models` (name: key and configuration) entered as scored on the `test` rows.
 
     `earlier` holds the rows before them. A past configuration counts against this study if it was
     scored on any of these series, over test dates that overlap these.
     """
     first, last = (day.date().isoformat() for day in (test["date"].min(), test["date"].max()))
-    test_rows = test.groupby("series").size()
+    test_days = test["date"].dt.normalize().groupby(test["series"]).nunique()
     history = pd.concat([table[["series", "date", "close"]] for table in (earlier, test)])
     moves = {
         str(name): moves_by_day(rows["date"].to_numpy(), rows["close"].to_numpy())
         for name, rows in history.groupby("series")
-        if name in test_rows
+        if name in test_days
     }
     matches = recognise(moves, past.series)
-    unseen = [Fingerprint.of(moves[name], test_rows[name]) for name in moves if not matches[name]]
-    fingerprints = {_key(new.model_dump()): new for new in unseen}
+    unseen = [Fingerprint.of(moves[name], test_days[name]) for name in moves if not matches[name]]
+    fingerprints = {short_hash(new.model_dump()): new for new in unseen}
     series = fingerprints.keys() | {key for keys in matches.values() for key in keys}
 
-    keys = {name: _key(settings) for name, settings in models.items()}
+    keys = {name: key for name, (key, _) in models.items()}
     entry = Ledger.model_construct(
-        configurations={
-            keys[name]: Configuration(name=name, settings=models[name]) for name in reversed(keys)
-        },
+        configurations=dict(reversed(list(models.values()))),
         scored=[
             Scoring(configuration=key, series=" ".join(sorted(series)), first=first, last=last)
             for key in keys.values()
@@ -127,12 +153,18 @@ def record(
     return ledger.model_copy(update={"current": current})
 
 
-def _key(value: Any) -> str:
+def short_hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def read_ledger(path: Path) -> Ledger:
+    """The ledger at `path`, in any format up to this release's."""
     try:
+        if (found := _Header.model_validate_json(path.read_bytes()).format) > FORMAT:
+            raise StudyError(
+                f"{path} has format {found}, but this code reads formats up to {FORMAT}. "
+                "Run `nextclose upgrade` with the release that wrote it."
+            )
         return Ledger.model_validate_json(path.read_bytes())
     except ValidationError as error:
         problem = error.errors()[0]
@@ -140,7 +172,7 @@ def read_ledger(path: Path) -> Ledger:
         raise StudyError(
             f"{path} is damaged ({cause}). It records what has been tried on the test dates. "
             "Restore it from Git or a copy, or delete it if the other of ledger.json and "
-            ".nextclose/journal.json is intact."
+            "the journal in .nextclose is intact."
         ) from None
 
 
@@ -161,15 +193,3 @@ def configurations_tried(path: Path) -> int:
     """How many configurations the ledger at `path` counts against its study."""
     current = read_ledger(path).current
     return len(current.configurations) if current else 0
-
-
-def twins_in(path: Path) -> list[tuple[str, str]]:
-    """The pairs of current models, in the ledger at `path`, that differ only in their input."""
-    ledger = read_ledger(path)
-    keys = ledger.current.models if ledger.current else {}
-    settings = {name: ledger.configurations[key].settings for name, key in keys.items()}
-    return [
-        (name, other)
-        for (name, own), (other, twin) in combinations(settings.items(), 2)
-        if own["model"] == twin["model"] and own["input"] != twin["input"]
-    ]

@@ -29,9 +29,9 @@ class Fingerprint(Settings):
     moves: Annotated[str, Field(pattern=r"^[0-9a-f.]+$")]
 
     @classmethod
-    def of(cls, moves: pd.Series, test_rows: int) -> Self:
-        """The fingerprint of a series whose last `test_rows` `moves` are those of test dates."""
-        recent = moves.iloc[-(test_rows + LEAD_IN) :]
+    def of(cls, moves: pd.Series, test_days: int) -> Self:
+        """The fingerprint of a series whose last `test_days` `moves` are those of test dates."""
+        recent = moves.iloc[-(test_days + LEAD_IN) :]
         days = recent.index.to_numpy()
         symbols = np.full(days[-1] - days[0] + 1, GRADES)
         symbols[days - days[0]] = _ranks(recent.to_numpy()) * GRADES
@@ -46,11 +46,17 @@ class Fingerprint(Settings):
 
 
 def moves_by_day(dates: np.ndarray, close: np.ndarray) -> pd.Series:
-    """Moves relative to the level, by day number. Zero and negative values do no harm."""
+    """Moves relative to the level, by day number. Zero and negative values do no harm.
+
+    Of several rows in a day only the last is used, so a series is the same at any bar size.
+    """
+    days = dates.astype("datetime64[D]").astype(np.int64)
+    last_of_day = np.append(np.diff(days) > 0, True)
+    days, close = days[last_of_day], close[last_of_day]
     level = np.abs(close[1:]) + np.abs(close[:-1])
     moves = np.diff(close) / np.where(level > 0, level, 1)
     # Rounded, so that equal moves stay equal when the series is rescaled.
-    return pd.Series(moves.round(10), dates[1:].astype("datetime64[D]").astype(np.int64))
+    return pd.Series(moves.round(10), days[1:])
 
 
 def recognise(

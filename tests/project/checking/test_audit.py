@@ -33,8 +33,12 @@ def scaler_fitted_on_validation_rows_too(study):
     )
 
 
+# These start to look ahead after the training rows, where only the audit can see it.
+ONLY_LATER = ".where(rows['date'] > '2016-03-01', rows['close'])"
+
+
 def centred_moving_average(study):
-    with_feature(study, "rows['close'].rolling(5, center=True).mean()")
+    with_feature(study, "rows['close'].rolling(5, center=True).mean()" + ONLY_LATER)
 
 
 def warm_up_filled_backward(study):
@@ -42,7 +46,9 @@ def warm_up_filled_backward(study):
 
 
 def fridays_filled_backward(study):
-    with_feature(study, "rows['close'].where(rows['date'].dt.day_of_week == 4).bfill()")
+    with_feature(
+        study, "rows['close'].where(rows['date'].dt.day_of_week == 4).bfill()" + ONLY_LATER
+    )
 
 
 def window_shifted_by_one(study):
@@ -95,6 +101,24 @@ def refit_that_sees_its_own_block(study):
 def test_a_planted_leak_is_caught_at_its_stage(study, plant, stage):
     plant(study)
     assert f"Look-ahead in stage {stage}." in study.nextclose("audit", fails=True)
+
+
+def test_a_leak_that_stops_the_run_fails_the_audit_too(study):
+    with_feature(study, "rows['close'].rolling(5, center=True).mean()")
+    assert "the feature mine, which is look-ahead" in study.nextclose("audit", fails=True)
+
+
+@pytest.mark.slow
+def test_a_later_market_that_is_held_back_passes(new_study, prices, tmp_path):
+    night, day, own = np.random.default_rng(0).normal(0, 0.007, (3, 400))
+    table = prices()[["date"]]
+    abroad = table.assign(abroad=np.exp(np.cumsum(day + np.roll(night, -1) + 0.7 * own)))
+    abroad.to_csv(tmp_path / "abroad.csv", index=False)
+    home = table.assign(close=np.exp(np.cumsum(night + day)))
+    study = new_study(home, "--covariate", tmp_path / "abroad.csv")
+    assert "after this market's close" in study.dvc("repro", "split")
+    study.set({"inputs.returns.covariates": ["*"]})
+    assert "No look-ahead found" in study.nextclose("audit")
 
 
 @pytest.fixture
