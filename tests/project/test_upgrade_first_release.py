@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextclose.core.params import parse_params
+from nextclose.project.scaffold import release_files
 from nextclose.project.upgrading.record import RELEASES, Record, blob_id, read_file
 
 REPOSITORY = Path(__file__).parents[2]
@@ -113,6 +115,20 @@ def test_a_feature_survives_without_the_commit_that_init_makes(release, make, tm
     today = read_file(REPOSITORY / "nextclose/inputs/features.py")
     assert read_file(study / "nextclose/inputs/features.py") == f"{today}\n\n{drawdown}"
     assert "cannot upgrade itself" in study.nextclose("upgrade", fails=True)
+
+
+@pytest.mark.slow
+def test_a_wheel_brings_the_same_files_as_a_checkout(make, study_at, tmp_path):
+    study_at(REPOSITORY).run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+    study = make()
+    study.run(sys.executable, "-P", "-m", "nextclose", "upgrade", PYTHONPATH=str(tmp_path / "site"))
+    expected = release_files()
+    assert parse_params(read_file(study / "params.yaml")) == parse_params(
+        expected.pop("params.yaml")
+    )
+    assert {name: read_file(study / name) for name in expected} == expected
+    assert not (study / "nextclose/scaffold").exists()
 
 
 @pytest.mark.slow
