@@ -1,7 +1,8 @@
 """`nextclose upgrade`: bring a study up to the installed release, in one Git commit."""
 
 import shutil
-from contextlib import suppress
+import tempfile
+from contextlib import chdir, suppress
 from pathlib import Path
 
 from nextclose.core.errors import StudyError
@@ -21,6 +22,7 @@ from nextclose.project.upgrading.record import (
     write_file,
 )
 from nextclose.project.version import VERSION, is_older, study_version
+from nextclose.scoring.ledger import journal
 
 PARAMS, LEDGER = "params.yaml", "ledger.json"
 
@@ -42,6 +44,7 @@ def upgrade(root: Path) -> None:
     changes = {
         name: new.get(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)
     }
+    changes |= _migrated_ledger(root)
     stages = pipeline.read_stages(old["dvc.yaml"]), pipeline.read_stages(new["dvc.yaml"])
     obsolete = pipeline.obsolete_outputs(root, *stages)
 
@@ -58,6 +61,8 @@ def upgrade(root: Path) -> None:
     if saved:
         print(f"Your uncommitted {', '.join(saved)} went into a commit before the upgrade's.")
     print(*_describe_files(old, merged.files | {PARAMS: params}, merged), *notes, sep="\n")
+    if LEDGER in changes:
+        print(f"{LEDGER} is in the new format, with all of its entries.")
     if obsolete:
         print(f"Removed results that the pipeline no longer writes: {listed(obsolete, 10)}.")
     if (root / "development.mk").exists():
@@ -116,6 +121,15 @@ def _refuse_conflicts(merged: Merged) -> None:
             f"Your changes conflict with release {VERSION}, so nothing was changed.{reasons}"
             "\nChange or undo them, commit, and upgrade again. You can redo an edit afterwards."
         )
+
+
+def _migrated_ledger(root: Path) -> Files:
+    """The ledger's new text, if it needs one. A copy is migrated, as the upgrade may yet fail."""
+    if not (root / LEDGER).exists():
+        return {}
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        shutil.copyfile(root / LEDGER, LEDGER)
+        return {LEDGER: read_file(Path(LEDGER))} if journal.migrate(Path()) else {}
 
 
 def _tracked(root: Path, paths: list[str]) -> list[str]:

@@ -75,7 +75,8 @@ def run_upgrade_and_run(study, models):
     study.commit()
 
     commits = int(study.run("git", "rev-list", "--count", "HEAD"))
-    assert "from release 0.1.0" in installed(study, "upgrade")
+    assert "ledger.json is in the new format" in installed(study, "upgrade")
+    assert ledger(study) == counts
     assert int(study.run("git", "rev-list", "--count", "HEAD")) == commits + 1
     assert study.run("git", "status", "--porcelain") == ""
     assert "train@ridge" in study.repro()
