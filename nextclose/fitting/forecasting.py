@@ -72,7 +72,9 @@ def forecast_model(
         input=fitted.settings.model_dump(mode="json"),
         schedule=Schedule.of(settings),
         reads=fitted.reads,
-        untrained=float(np.mean([fit.get("best_epoch") == 0 for fit in fits])),
+        untrained=float(
+            np.mean([fit.get("untrained", fit.get("best_epoch") == 0) for fit in fits])
+        ),
         outside_range=outside_training_range(fitted, splits),
         missing_inputs=missing_in_test(fitted, splits),
         importance=dict(zip(rows.features.tolist(), importance, strict=False)),
@@ -89,7 +91,8 @@ def _forecast_task(settings: ModelSettings, fits: list[Weights], rows: Rows) -> 
     tested = rows.windows(lookback, rows.origins(lookback, TEST))
     if len(tested) and (explain := getattr(model_code(settings.kind), "explain", None)):
         explained = [explain(settings, weights, tested) for weights in fits]
-        arrays |= {key: np.mean([own[key] for own in explained], axis=0) for key in explained[0]}
+        for key in {key for own in explained for key in own}:
+            arrays[key] = np.mean([own[key] for own in explained if key in own], axis=0)
     return Result(arrays, {})
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -27,12 +28,13 @@ SHAPE = {"horizon": 2, "calendar": 1, "series_count": 3}
 def quick_settings(kind):
     known = model_code(kind).Settings.model_fields
     block = {key: value for key, value in QUICK.items() if key in known}
+    block |= {"learning_rate": 0.1, "patience": 10} if kind == "trees" else {}
     return parse_model(kind, {"kind": kind, "input": "returns", "lookbacks": [4], **block})
 
 
 def same(first, second):
     return first.keys() == second.keys() and all(
-        first[name].tobytes() == second[name].tobytes() for name in first
+        np.asarray(first[name]).tobytes() == np.asarray(second[name]).tobytes() for name in first
     )
 
 
@@ -103,12 +105,20 @@ def test_frozen_settings_repeat_the_fit_without_validation(case):
     assert frozen.needs_validation() is None
     refit = case.code.fit(frozen, case.train, None, 1)
     for name, weights in case.fit.weights.items():
-        np.testing.assert_allclose(refit.weights[name], weights, atol=1e-9)
+        if isinstance(weights, str):  # LightGBM's text ends with the settings that made it.
+            assert refit.weights[name].split("parameters:")[0] == weights.split("parameters:")[0]
+        else:
+            np.testing.assert_allclose(refit.weights[name], weights, atol=1e-9)
 
 
 def test_the_record_is_json_and_counts_every_weight(case):
     record = json.loads(json.dumps(case.fit.record, allow_nan=False))
-    total = sum(weights.size for weights in case.fit.weights.values())
+    total = sum(
+        len(" ".join(re.findall("leaf_value=(.*)", own)).split())
+        if isinstance(own, str)
+        else own.size
+        for own in case.fit.weights.values()
+    )
     assert record["parameters"] == sum(layer["parameters"] for layer in record["layers"]) == total
 
 
@@ -124,10 +134,10 @@ def python(code, *arguments):
     return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True)
 
 
-def test_reading_settings_imports_no_tensorflow():
+def test_reading_settings_imports_no_heavy_library():
     imports = "; ".join(f"import nextclose.models.{kind}" for kind in KINDS)
     loaded = python(f"{imports}; import sys; print(*sys.modules)").stdout.split()
-    assert not {"tensorflow", "keras"} & set(loaded)
+    assert not {"tensorflow", "keras", "lightgbm", "torch", "statsmodels"} & set(loaded)
 
 
 def fingerprints(planted, order):
