@@ -41,10 +41,12 @@ stages:
     params: [clean, data.kind, data.basis, data.ticker]
     deps:
       - data/raw
+      - answers.csv
       - stages/clean.py
       - stages/runtime.py
       - nextclose/core
       - nextclose/datasets/settings.py
+      - nextclose/datasets/columns.py
       - nextclose/datasets/rhythms.py
       - nextclose/datasets/fetch
       - nextclose/datasets/formats

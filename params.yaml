@@ -31,10 +31,15 @@ clean:                    # how the data is read; null: found from the file
   start: null             # keep only this range of dates
   end: null
   duplicates: stop        # one date with two prices: stop, or keep the first or last
-  negative: stop          # a negative price: stop or drop
+  negative: stop          # a negative price: stop, drop, or absolute to ignore its sign
   unreadable: stop        # a cell that is no date or number: stop or drop
+  mismatched_bars: stop   # a low and high that do not fit the close: stop, drop them or keep
   splits: {}              # stock splits to adjust for, e.g. {"2020-08-31": 4}
-  real_moves: []          # jumps that are not splits, e.g. ["2000-09-29"]
+  real_moves: []          # jumps to keep as they are, e.g. ["2000-09-29"]
+  drop_rows: []           # dates to leave out
+  rescale_rows: {}        # factors for single rows, e.g. {"2020-09-28": 0.01}
+  unit_changes: {}        # factors for all rows before a date, as from pence to pounds
+  merge_columns: {}       # how other columns of intraday bars are merged, e.g. {ticks: sum}
 
 split:
   train_end: 0.70         # a last date, or a share of the dates

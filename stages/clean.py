@@ -7,6 +7,7 @@ from stages.runtime import param, run
 from nextclose.core.files import write_json
 from nextclose.core.tables import write_csv, write_table
 from nextclose.core.words import counted
+from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.cleaning.summary import decision_lines, headline
@@ -19,13 +20,20 @@ RAW = Path("data/raw")
 
 def main() -> None:
     settings = param("clean", CleanSettings)
-    cleaned = read_prices(
-        snapshot.find_prices(RAW),
-        settings,
-        kind=param("data.kind", Kind),  # type: ignore[arg-type]
-        basis=param("data.basis", Basis),  # type: ignore[arg-type]
-        ticker=param("data.ticker", str | None),  # type: ignore[arg-type]
-    )
+    answers = AnswerFile.read(Path())
+    try:
+        cleaned = read_prices(
+            snapshot.find_prices(RAW),
+            settings,
+            kind=param("data.kind", Kind),  # type: ignore[arg-type]
+            basis=param("data.basis", Basis),  # type: ignore[arg-type]
+            ticker=param("data.ticker", str | None),  # type: ignore[arg-type]
+            answers=answers,
+        )
+    finally:
+        # New rows come only with a question, so a stage that succeeds never changes its input.
+        if answers.changed:
+            answers.save(Path())
     record = cleaned.record
     write_csv("data/clean/prices.csv", cleaned.prices)
     print(headline(record), *decision_lines(record["decisions"], record["series"] > 1), sep="\n")

@@ -2,6 +2,7 @@
 
 import datetime
 import zoneinfo
+from itertools import combinations
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -13,10 +14,15 @@ Kind = Literal["price", "quantity"]
 Basis = Literal["adjusted", "split_adjusted", "unadjusted", "unknown"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Decimal = Literal["point", "comma"]
+MergeRule = Literal["first", "last", "min", "max", "sum", "mean"]
 Checksum = Annotated[str, AfterValidator(str.lower)]
 
 # The fields that say where data came from, and that only the user can know.
 PROVENANCE = ("ticker", "market", "currency", "url", "retrieved", "licence")
+
+# The keys of `clean` that answer a question about one row. Some give each row a factor.
+WITH_FACTOR = ("rescale_rows", "unit_changes", "splits")
+ANSWERS = ("real_moves", "drop_rows", *WITH_FACTOR)
 
 
 class OpenQuestion(StudyError):
@@ -40,8 +46,8 @@ class DataSettings(Source):
     covariates: list[Source] = Field(default_factory=list)
 
 
-def _dated(text: str) -> str:
-    """A jump is named by its date, after its series if there are several: `AAPL 2020-08-31`."""
+def dated_row(text: str) -> str:
+    """A row is named by its date, after its series if there are several: `AAPL 2020-08-31`."""
     series, space, date = text.rpartition(" ")
     try:
         return series + space + datetime.date.fromisoformat(date).isoformat()
@@ -51,7 +57,8 @@ def _dated(text: str) -> str:
         ) from None
 
 
-Jump = Annotated[str, AfterValidator(_dated)]
+Row = Annotated[str, AfterValidator(dated_row)]
+Factors = dict[Row, Annotated[float, Field(gt=0)]]
 
 
 def _time_zone(name: str) -> str:
@@ -76,15 +83,21 @@ class CleanSettings(Settings):
     start: IsoDate | None = None
     end: IsoDate | None = None
     duplicates: Literal["stop", "first", "last"] = "stop"
-    negative: Literal["stop", "drop"] = "stop"
+    negative: Literal["stop", "drop", "absolute"] = "stop"
     unreadable: Literal["stop", "drop"] = "stop"
-    splits: dict[Jump, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
-    real_moves: list[Jump] = Field(default_factory=list)
+    mismatched_bars: Literal["stop", "drop", "keep"] = "stop"
+    splits: Factors = Field(default_factory=dict)
+    real_moves: list[Row] = Field(default_factory=list)
+    drop_rows: list[Row] = Field(default_factory=list)
+    rescale_rows: Factors = Field(default_factory=dict)
+    unit_changes: Factors = Field(default_factory=dict)
+    merge_columns: dict[str, MergeRule] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"start ({self.start}) is after end ({self.end}). Swap them")
-        if both := sorted(set(self.splits) & set(self.real_moves)):
-            raise ValueError(f"{both[0]} is in both splits and real_moves. Keep one")
+        for one, other in combinations(ANSWERS, 2):
+            if both := sorted(set(getattr(self, one)) & set(getattr(self, other))):
+                raise ValueError(f"{both[0]} is in both {other} and {one}. Keep one")
         return self

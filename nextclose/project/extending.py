@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.settings import parse
+from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.columns import COVARIATE, MARKET_COLUMNS, label
@@ -39,6 +40,7 @@ def extend(
         raise StudyError(f"The study has no covariate file called {name!r}. It has: {own}.")
 
     clean = parse(CleanSettings, params["clean"], "clean").model_copy(update={"end": None})
+    clean = AnswerFile.read(root).added_to(clean)
     data = parse(DataSettings, params["data"], "data")
     ticker = names[0] if len(names) == 1 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +55,8 @@ def extend(
             (given.reset_index() if given.index.dtype.kind == "M" else given).to_parquet(
                 path, index=False
             )
-            return path, CleanSettings(real_moves=clean.real_moves)
+            kept = clean.model_dump(include={"real_moves", "drop_rows", "mismatched_bars"})
+            return path, CleanSettings(**kept)
 
         newer = read_prices(
             *as_file(prices), kind=data.kind, basis=data.basis, ticker=ticker

@@ -14,6 +14,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
+from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.fetch.sources import SAMPLE
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.versions import incoming
@@ -43,7 +44,8 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
         incoming.require_checksum(prices, expected)
         covariates = incoming.gather_covariates(request.covariates, root, Path(scratch), public)
         params = _params(preset, prices, covariates, request)
-        preview = preview_data(params, prices, covariates)
+        answers = AnswerFile()
+        preview = preview_data(params, prices, covariates, answers)
         preview.lines += presets.adapt_to_data(
             params, new_kind=True, new_covariates=bool(covariates)
         )
@@ -52,6 +54,7 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
         with _removed_on_failure(root), installing(root, [prices, *covariates]):
             scaffold.copy_scaffold(root)
             write_text(root / "params.yaml", params_file.dump(params))
+            answers.save(root)
             scaffold.track_inputs(root)
             scaffold.first_commit(root)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
+from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.findings import listed
 from nextclose.datasets.cleaning.prices import UNNAMED, read_prices
@@ -27,11 +28,13 @@ class Preview:
         print(*self.lines, sep="\n")
         for question in self.questions:
             print(f"\n{question}")
-        print("\nOnce you have answered in params.yaml:" if self.questions else "\nNext:")
+        print("\nOnce you have answered:" if self.questions else "\nNext:")
         print(*(f"  {step}" for step in steps), sep="\n")
 
 
-def preview_data(params: CommentedMap, prices: Incoming, covariates: list[Incoming]) -> Preview:
+def preview_data(
+    params: CommentedMap, prices: Incoming, covariates: list[Incoming], answers: AnswerFile
+) -> Preview:
     """Read the data as the pipeline will, and put in `params` what the file says of itself.
 
     Data that cannot be read raises StudyError. Questions that params.yaml can settle are returned.
@@ -40,7 +43,12 @@ def preview_data(params: CommentedMap, prices: Incoming, covariates: list[Incomi
     preview, series = Preview(), []
     try:
         cleaned = read_prices(
-            prices.path, clean, kind=data.kind, basis=data.basis, ticker=data.ticker
+            prices.path,
+            clean,
+            kind=data.kind,
+            basis=data.basis,
+            ticker=data.ticker,
+            answers=answers,
         )
     except OpenQuestion as question:
         preview.questions.append(str(question))

@@ -13,7 +13,7 @@ LIBRARY = Path(__file__).parent.parent
 SCAFFOLD = LIBRARY / "scaffold" if (LIBRARY / "scaffold").is_dir() else LIBRARY.parent
 FILES = [
     ".dvcignore", ".gitattributes", ".gitignore", "Makefile", "dvc.yaml", "params.yaml",
-    "requirements.txt", "stages",
+    "answers.csv", "requirements.txt", "stages",
 ]  # fmt: skip
 DVC_FILES = {
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",

@@ -12,6 +12,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
+from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile
 from nextclose.datasets.cleaning.findings import iso
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import public_url
@@ -46,7 +47,7 @@ def use(root: Path, request: Request) -> None:
     split = parse(SplitSettings, parse_params(text)["split"], "split")
     params = params_file.load(text)
     data, _ = params_file.data_settings(params)
-    previous = find_version(root, data)
+    previous, answers = find_version(root, data), AnswerFile.read(root)
     public = [request.data.get("url", ""), *(pin.source for pin in (data, *data.covariates))]
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -59,7 +60,7 @@ def use(root: Path, request: Request) -> None:
         incoming.require_checksum(prices, request.sha256)
         lines = []
         if prices.pin != {"source": data.source, "sha256": data.sha256}:
-            lines = _update_for_new_data(root, params, previous, prices, request, split)
+            lines = _update_for_new_data(root, params, answers, previous, prices, request, split)
         elif not request.covariates:
             lines = ["No price has changed."]
         pins = {covariate.source: covariate.model_dump() for covariate in data.covariates}
@@ -68,7 +69,7 @@ def use(root: Path, request: Request) -> None:
         pinned = {**prices.pin, "covariates": list(pins.values())}
         params_file.update(params["data"], pinned | request.data)
         params_file.update(params["clean"], request.clean)
-        preview = preview_data(params, prices, covariates)
+        preview = preview_data(params, prices, covariates, answers)
         new_kind = params["data"].get("kind", data.kind) != data.kind
         lines += presets.adapt_to_data(params, new_kind, bool(pins) and not data.covariates)
         with installing(root, [prices, *covariates]):
@@ -76,6 +77,8 @@ def use(root: Path, request: Request) -> None:
             # Writing a draft and renaming it means that a full disk cannot leave half a file.
             write_text(root / DRAFT, params_file.dump(params))
             (root / DRAFT).replace(root / "params.yaml")
+        if answers.changed:
+            answers.save(root)
 
     if previous and prices.sha256 != data.sha256 and previous.is_relative_to(root / "data"):
         kept = find_version(root, data)
@@ -88,6 +91,7 @@ def use(root: Path, request: Request) -> None:
 def _update_for_new_data(
     root: Path,
     params: CommentedMap,
+    answers: AnswerFile,
     previous: Path | None,
     prices: Incoming,
     request: Request,
@@ -116,6 +120,9 @@ def _update_for_new_data(
     params_file.update(params["data"], _new_provenance(root, data, prices, same, by_hand))
 
     lines = [f"Cleared clean.{key}, which was about the previous data." for key in reset]
+    if not same and not by_hand and answers.rows:
+        answers.clear()
+        lines.append(f"Cleared {ANSWERS_FILE}, which was about the previous data.")
     if changes is None or old is None or new is None:
         return [*lines, "The previous data could not be compared with this."]
     if not same:

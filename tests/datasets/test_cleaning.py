@@ -61,10 +61,10 @@ def test_a_declared_split_adjusts_history(read, after, shares):
     assert decided(cleaned) == {"split": ["2024-01-03"]}
 
 
-def test_a_jump_is_kept_if_declared_real_or_if_the_basis_is_stated(read, series):
+def test_a_jump_is_kept_if_declared_real_or_if_it_is_no_price(read, series):
     text = series([100, 50])
     real = answer(question(read, text, basis="unadjusted"), "real_moves")
-    for params in (real, {"basis": "adjusted"}, {"basis": "split_adjusted"}, {"kind": "quantity"}):
+    for params in (real, {"kind": "quantity"}):
         assert read(text, **params).prices["close"].tolist() == [100, 50]
 
 
@@ -74,8 +74,10 @@ def test_a_crash_is_not_taken_for_a_split(read, series):
 
 def test_a_spike_is_asked_about_and_never_dropped(read, series):
     assert answer(question(read, series([10, 100, 10])), "real_moves") == {
-        "real_moves": ["2024-01-02", "2024-01-03"]
+        "real_moves": ["2024-01-02"]
     }
+    for dates in (["2024-01-02"], ["2024-01-02", "2024-01-03"]):
+        assert len(read(series([10, 100, 10]), real_moves=dates).prices) == 3
 
 
 def test_a_split_that_is_not_in_the_prices_is_refused(read, series):
@@ -129,9 +131,10 @@ def test_any_scale_and_rhythm_keeps_every_bit(read, series, scale, step, rhythm)
 
 def test_later_rows_never_change_which_earlier_ones_are_kept(read, series):
     closes = [10, 0, "", 90, 10, 10, 10, 10, 10, 10, 3]
-    whole = read(series(closes), basis="adjusted").prices
+    real = ["2024-01-04", "2024-01-15"]
+    whole = read(series(closes), real_moves=real).prices
     for rows in range(1, len(closes)):
-        part = read(series(closes[:rows]), basis="adjusted").prices
+        part = read(series(closes[:rows]), real_moves=real).prices
         assert part.equals(whole.head(len(part)))
         assert len(part) == sum(bool(close) for close in closes[:rows])
 

@@ -1,4 +1,4 @@
-"""Random series, written in random layouts, must read back exactly."""
+"""Random series, written in random layouts, must read back exactly or, if damaged, be queried."""
 
 import csv
 import gzip
@@ -7,6 +7,8 @@ import random
 
 import pandas as pd
 import pytest
+
+from nextclose.datasets.settings import OpenQuestion
 
 SPELLINGS = [
     "%Y-%m-%d", "%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%b-%Y", "%b %d, %Y", "%Y%m%d",
@@ -19,7 +21,7 @@ NAMES = [
 ]  # fmt: skip
 
 
-def write_at_random(choose, days, closes, volumes):
+def write_at_random(choose, days, closes, volumes, short_row=None):
     mark, group = choose.choice(
         [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", "'")]
     )
@@ -40,6 +42,9 @@ def write_at_random(choose, days, closes, volumes):
     order = choose.sample(range(4), 4)
     rows = [choose.choice(NAMES), *rows[:: choose.choice([1, -1])]]
     rows = [[row[index] for index in order] for row in rows]
+    if short_row:
+        # The first number goes, so that the cells after it slide into the wrong columns.
+        del rows[short_row][order[0] == 0]
     if choose.random() < 0.3:
         rows = [[index - 1 if index else "", *row] for index, row in enumerate(rows)]
     if choose.random() < 0.3:
@@ -72,3 +77,28 @@ def test_reads_back_what_was_written(read, seed):
     assert list(zip(prices["date"], prices["close"], prices["volume"], strict=True)) == [
         row for row in zip(days, closes, volumes, strict=True) if row[1]
     ]
+
+
+@pytest.mark.parametrize("fault", ["bad tick", "unit change", "short row"])
+@pytest.mark.parametrize("seed", range(40))
+def test_asks_about_a_planted_fault(read, seed, fault):
+    choose = random.Random(f"{fault} {seed}")
+    start = pd.Timestamp("1985-01-01") + pd.Timedelta(days=choose.randrange(14_000))
+    days = pd.date_range(start, periods=choose.randrange(30, 200), freq=choose.choice("BD"))
+    closes = [10 ** choose.uniform(1, 4)]
+    while len(closes) < len(days):
+        closes.append(closes[-1] * choose.gauss(1, 0.01))
+    volumes = [choose.randrange(10**9) for _ in days]
+    row = choose.randrange(2, len(days) - 2)
+    if fault == "bad tick":
+        closes[row] *= choose.choice([0.01, 0.7, 1.3, 100])
+    elif fault == "unit change":
+        factor = choose.choice([0.1, 100, 1000])
+        closes[:row] = [close * factor for close in closes[:row]]
+    content = write_at_random(choose, days, closes, volumes, row if fault == "short row" else None)
+
+    expected = (
+        r"line \d+" if fault == "short row" else f"1 price may be wrong:\n +{days[row]:%Y-%m-%d}"
+    )
+    with pytest.raises(OpenQuestion, match=expected):
+        read(content, basis=choose.choice(["unknown", "adjusted"]))

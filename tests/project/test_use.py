@@ -126,3 +126,20 @@ def test_a_failure_changes_nothing(desk, table, monkeypatch, fault):
     with pytest.raises(StudyError):
         desk.use(desk.save(table[:0] if fault == "unreadable" else table))
     assert desk.files() == before
+
+
+def test_many_questions_go_to_a_file_that_is_kept_until_the_series_change(desk, prices):
+    table = prices(rows=120, series=[f"T{number}" for number in range(12)])
+    table = table[["series", "date", "close"]]
+    wrong = table.assign(close=table["close"].mask(table.index % 120 == 50, table["close"] * 100))
+    file = desk.root / "answers.csv"
+    assert "needs your answer in answers.csv" in desk.init(
+        desk.save(wrong[table.index % 120 < 110])
+    )
+    file.write_text(re.sub(r".*UNCHECKED.*\n", "", file.read_text()))
+
+    wrong.loc[115, "close"] *= 100
+    assert "1 price may be wrong" in desk.use(desk.save(wrong))
+    assert file.read_text().count("rescale_rows") == 12
+    assert "Cleared answers.csv" in desk.use(desk.save(prices(rows=120, seed=1), "other.csv"))
+    assert file.read_text() == "row,answer,factor,finding\n"

@@ -19,6 +19,7 @@ def iso(dates: Any) -> list[str]:
 class Findings:
     decisions: list[dict[str, Any]] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
+    answer_in: set[str] = field(default_factory=set)  # The files where the answers go.
 
     def note(
         self, kind: str, note: str, count: int, series: str | None = None, dates: Any = ()
@@ -33,14 +34,23 @@ class Findings:
             text = note.replace("{rows}", counted(len(dates), "row"))
             self.note(kind, text, len(dates), str(series) or None, np.sort(dates))
 
-    def ask(self, problem: str, cases: Sequence[str], answer: str, limit: int = 10) -> None:
+    def ask(
+        self,
+        problem: str,
+        cases: Sequence[str],
+        answer: str,
+        limit: int = 10,
+        answer_in: str = "params.yaml",
+    ) -> None:
+        self.answer_in.add(answer_in)
         lines = listed(cases, limit, "\n    ")
         self.questions.append(f"{problem}:\n    {lines}\n  {answer}")
 
     def raise_questions(self, file: str) -> None:
         if self.questions:
+            where = " and ".join(sorted(self.answer_in, reverse=True))
             raise OpenQuestion(
-                f"{file} needs your answer in params.yaml.\n- " + "\n- ".join(self.questions)
+                "\n- ".join([f"{file} needs your answer in {where}.", *self.questions])
             )
 
 

@@ -1,99 +1,268 @@
-"""Asks about jumps that may be stock splits, and adjusts for the splits that are declared."""
+"""Finds prices that may be wrong: bad ticks, changes of unit, and splits that were not adjusted.
 
-import json
+Nothing here changes a price. Each finding becomes a question with a suggested answer.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from nextclose.core.words import counted
-from nextclose.datasets.cleaning.findings import Findings, iso, places
+from nextclose.datasets.cleaning.answers import Doubt
+from nextclose.datasets.cleaning.corrections import is_named
+from nextclose.datasets.cleaning.findings import Findings, places
 from nextclose.datasets.cleaning.layouts import ADJUSTED
-from nextclose.datasets.cleaning.rules import continues
-from nextclose.datasets.settings import CleanSettings, OpenQuestion
+from nextclose.datasets.cleaning.rules import previous
+from nextclose.datasets.cleaning.stated_splits import STATED_SPLIT
+from nextclose.datasets.settings import Basis, CleanSettings
 
-# Yesterday's close over today's. A 3-for-2 split gives 1.5 and a 1-for-2 gives 0.5, give or take
-# the day's own move. Smaller splits cannot be told from a bad day.
-FALL, RISE = 1.42, 1 / 1.8
-USUAL_SPLITS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
-
-
-def _ratios(table: pd.DataFrame, column: str = "close") -> np.ndarray:
-    before = table["close"].shift().to_numpy()
-    return np.where(continues(table), before / table[column].to_numpy(), 1.0)
-
-
-def _rows_of(table: pd.DataFrame, jump: str) -> np.ndarray:
-    series, _, date = jump.rpartition(" ")
-    found = table["date"].to_numpy() == np.datetime64(date)
-    return np.flatnonzero(found & (table["series"] == series).to_numpy() if series else found)
+# Moves are log returns. A 3-for-2 split divides the price by 1.5 and a 1-for-2 doubles it, give or
+# take the day's own move. Smaller splits cannot be told from a bad day.
+FALL, RISE = -np.log(1.42), np.log(1.8)
+ALWAYS_ASKED = np.log(2.8)
+CALM = 0.025  # With a larger typical move, a crash can land near a usual ratio by chance.
+SPLITS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
+NEARBY = np.array([*range(-10, 0), *range(2, 12)])  # The rows that show a series' typical move.
 
 
-def adjust_for_splits(
-    table: pd.DataFrame, settings: CleanSettings, findings: Findings
-) -> pd.DataFrame:
-    """Put the history before each declared split on the basis that follows it."""
-    ratios, codes = _ratios(table), table["series"].cat.codes.to_numpy()
-    first, last = iso([table["date"].min(), table["date"].max()])
-    factor = np.ones(len(table))
-    for jump, shares in settings.splits.items():
-        if not first < jump[-10:] <= last:
-            continue
-        rows = _rows_of(table, jump)
-        where = f"params.yaml: clean.splits has {jump}"
-        if len(rows) > 1:
-            raise OpenQuestion(
-                f'{where}. Name the series too: "{table["series"].iloc[rows[0]]} {jump}".'
-            )
-        if not len(rows):
-            raise OpenQuestion(f"{where}, which has no price. Use the first date after the split.")
-        [row] = rows
-        if abs(np.log(ratios[row] / shares)) >= abs(np.log(ratios[row])):
-            raise OpenQuestion(
-                f"{where} with {shares:g} new shares for one, but the price moved by "
-                f"{1 / ratios[row] - 1:+.1%} that day. Correct it, or remove it if the prices "
-                "are already adjusted."
-            )
-        factor[np.searchsorted(codes, codes[row]) : row] *= shares
-        note = f"Adjusted earlier prices and volumes for a split of {shares:g} new shares for one."
-        findings.note("split", note, 1, table["series"].iloc[row], [jump[-10:]])
-    factors = dict.fromkeys(["close", "open", "high", "low"], factor) | {"volume": 1 / factor}
-    return table.assign(**{name: table[name] / by for name, by in factors.items() if name in table})
+@dataclass(frozen=True)
+class Jump:
+    """One large move, and what the file shows about its cause."""
+
+    move: float
+    typical: float  # The median size of the moves around it, or NaN if there are too few.
+    largest_nearby: float  # The size of the largest of those moves.
+    gap: float  # The move from the previous close to the open, or NaN without an open.
+    volume: float  # As a multiple of the median of the 20 rows before, or NaN.
+    trades_at_weekends: bool
+
+    @property
+    def within_the_day(self) -> bool:
+        return abs(self.gap) < abs(self.move) / 2
+
+    @property
+    def heavy_trading(self) -> bool:
+        """A split multiplies the number of shares traded, so their value has to double too."""
+        return self.volume * min(1, float(np.exp(self.move))) >= 2
+
+    @property
+    def turbulent(self) -> bool:
+        return abs(self.move) < 8 * self.typical
+
+    @property
+    def among_large_moves(self) -> bool:
+        return self.largest_nearby > abs(self.move) / 2
+
+    @property
+    def ratio(self) -> float:
+        """Old price over new. A split happens overnight, so the open shows it best."""
+        return float(np.exp(-(self.gap if abs(self.gap - self.move) < 0.25 else self.move)))
+
+    @property
+    def shares(self) -> float:
+        """The usual split, in new shares for one, that is nearest to this jump."""
+        choices = np.concatenate([SPLITS, 1 / SPLITS])
+        return _plain(choices[np.argmin(np.abs(np.log(choices / self.ratio)))])
+
+    def fits_a_split(self, tolerance: float) -> bool:
+        return not self.turbulent and abs(np.log(self.ratio / self.shares)) < tolerance
+
+    def is_real(self, adjusted: bool) -> bool:
+        """Whether the file shows clearly enough that the price really moved so far."""
+        if abs(self.move) >= ALWAYS_ASKED:
+            return False
+        if self.shares in (0.5, 1.5, 2) and self.fits_a_split(0.03):
+            return False
+        # A spin-off also brings heavy trading, and may more than halve the price in calm times.
+        crash = self.heavy_trading and (abs(self.move) < np.log(2.2) or self.among_large_moves)
+        return self.within_the_day or (adjusted and (crash or self.turbulent))
+
+    def is_likely_a_split(self) -> bool:
+        if self.within_the_day or self.trades_at_weekends or self.among_large_moves:
+            return False
+        typical = float(np.nan_to_num(self.typical))
+        if abs(self.move) > np.log(3.5):
+            return self.fits_a_split(0.05 + 3 * typical)
+        if abs(self.gap - self.move) < 0.25 and self.shares != 1.5 and self.fits_a_split(0.03):
+            return True
+        return typical < CALM and not self.heavy_trading and self.fits_a_split(0.03 + 2 * typical)
 
 
-def ask_about_jumps(table: pd.DataFrame, settings: CleanSettings, findings: Findings) -> None:
-    ratios = _ratios(table)
-    suspect = ((ratios >= FALL) | (ratios <= RISE)) & ~table[ADJUSTED].to_numpy()
-    jumps = table[suspect]
-    dates = iso(jumps["date"])
-    full = [f"{series} {date}" for series, date in zip(jumps["series"], dates, strict=True)]
-    real = np.isin(dates, settings.real_moves) | np.isin(full, settings.real_moves)
-    findings.note_rows("real_move", "Kept the jump in {rows} as a real move.", jumps[real])
-    rows = np.flatnonzero(suspect)[~real]
-    if not len(rows):
-        return
-    # A split happens overnight, so the open shows its ratio more exactly than the close.
-    overnight = _ratios(table, "open" if "open" in table else "close")[rows]
-    agree = np.abs(np.log(overnight / ratios[rows])) < 0.25
-    guesses = map(_nearest_split, np.where(agree, overnight, ratios[rows]))
-    names, close = places(table.iloc[rows]), table["close"].to_numpy()
-    cases = [
-        f"{name}: {close[row - 1]:.6g} to {close[row]:.6g} ({1 / ratios[row] - 1:+.0%})"
-        for name, row in zip(names, rows, strict=True)
-    ]
-    splits = {**settings.splits, **dict(zip(names, guesses, strict=True))}
-    findings.ask(
-        f"{counted(len(rows), 'jump')} may be an unadjusted stock split",
-        cases,
-        "If the prices are already adjusted, set data.basis to adjusted or split_adjusted, as\n"
-        "  `nextclose use --basis adjusted` does. Otherwise keep each date in just one of these\n"
-        "  lines, and paste them over those under clean. A crash is a real move, not a split.\n"
-        f"    splits: {json.dumps(splits, ensure_ascii=False)}   # new shares for one; check it\n"
-        f"    real_moves: {json.dumps([*settings.real_moves, *names], ensure_ascii=False)}",
-        limit=50,
-    )
+def find_jumps(
+    table: pd.DataFrame, settings: CleanSettings, basis: Basis, findings: Findings
+) -> dict[int, Doubt]:
+    """The doubts that `settings` leave open, by their position in `table`."""
+    close = table["close"].to_numpy()
+    moves = np.log(close / previous(table, close))
+    real = is_named(table, settings.real_moves)
+    ticks = _find_ticks(table, moves)
+    in_tick = np.zeros(len(table), bool)
+    in_tick[ticks] = in_tick[ticks + 1] = True
+    answered = real[ticks] | real[ticks + 1]
+    doubts = {row: _tick(table, moves, row) for row in ticks[~answered].tolist()}
+
+    stated = table[STATED_SPLIT].notna().to_numpy() & ~in_tick
+    doubts |= _stated_splits(table, stated, real, settings, findings)
+
+    large = ((moves <= FALL) | (moves >= RISE)) & ~in_tick
+    shown_real = []
+    for row in np.flatnonzero(large & ~stated & ~real).tolist():
+        jump = _measure(table, moves, row)
+        if jump.is_real(basis in ("adjusted", "split_adjusted") or table[ADJUSTED].iloc[row]):
+            shown_real.append(row)
+        else:
+            doubts[row] = _jump(table, row, jump)
+    kept = real & (large | stated | in_tick)
+    findings.note_rows("real_move", "Kept the jump in {rows} as a real move.", table[kept])
+    note = "Kept a large move in {rows}, since the trading around it shows it to be real."
+    findings.note_rows("large_move", note, table.iloc[shown_real])
+    return doubts
 
 
-def _nearest_split(ratio: float) -> float:
-    choices = np.concatenate([USUAL_SPLITS, 1 / USUAL_SPLITS])
-    nearest = float(choices[np.argmin(np.abs(np.log(choices / ratio)))])
-    return int(nearest) if nearest.is_integer() else round(nearest, 10)
+def _find_ticks(table: pd.DataFrame, moves: np.ndarray) -> np.ndarray:
+    """The rows whose price is far from both neighbours, while those two are close together."""
+    there, back = moves[:-1], moves[1:]
+    size = np.minimum(np.abs(there), np.abs(back))
+    rows = np.flatnonzero((there * back < 0) & (size > 0.04) & (np.abs(there + back) < size * 0.6))
+    typical = _typical(_moves_around(table, moves, rows))
+    # Stocks do fall 15% and recover the next day. In a calm currency, 5% is already suspect.
+    limit = np.minimum(0.10 + 5 * typical, 0.04 + 20 * typical).clip(max=ALWAYS_ASKED)
+    ticks: list[int] = []
+    for row in rows[size[rows] > np.nan_to_num(limit, nan=-FALL)].tolist():
+        # A good row between two bad ones also looks like a tick.
+        if ticks[-1:] != [row - 1]:
+            ticks.append(row)
+    return np.array(ticks, int)
+
+
+def _moves_around(table: pd.DataFrame, moves: np.ndarray, rows: np.ndarray) -> np.ma.MaskedArray:
+    """For each of `rows`, the sizes of the NEARBY moves of its series."""
+    codes = table["series"].cat.codes.to_numpy()
+    around = rows[:, None] + NEARBY
+    inside = np.clip(around, 0, len(table) - 1)
+    usable = (around == inside) & (codes[inside] == codes[rows, None])
+    return np.ma.masked_invalid(np.where(usable, np.abs(moves[inside]), np.nan))
+
+
+def _typical(sizes: np.ma.MaskedArray) -> np.ndarray:
+    """The median of each row of `sizes`, or NaN if it has fewer than five.
+
+    Moves of zero are left out, or every trade in an illiquid stock would look extreme.
+    """
+    median = np.ma.median(np.ma.masked_equal(sizes, 0), axis=1).filled(0) if len(sizes) else 0
+    return np.where(sizes.count(axis=1) >= 5, median, np.nan)
+
+
+def _history(table: pd.DataFrame, row: int, rows: int) -> pd.DataFrame:
+    """Up to `rows` rows of the same series before `row`."""
+    before = table.iloc[max(0, row - rows) : row]
+    return before[before["series"] == table["series"].iloc[row]]
+
+
+def _measure(table: pd.DataFrame, moves: np.ndarray, row: int) -> Jump:
+    before, gap, volume = _history(table, row, 20), np.nan, np.nan
+    if "open" in table:
+        gap = np.log(table["open"].iloc[row] / before["close"].iloc[-1])
+    if "volume" in table and (traded := before["volume"] > 0).sum() >= 5:
+        volume = table["volume"].iloc[row] / before["volume"][traded].median()
+    weekdays = before["date"].dt.day_of_week
+    every_day = weekdays.nunique() == 7 and before["date"].diff().median() == pd.Timedelta(days=1)
+    sizes = _moves_around(table, moves, np.array([row]))
+    typical, largest = float(_typical(sizes)[0]), float(sizes.filled(0).max())
+    return Jump(float(moves[row]), typical, largest, float(gap), float(volume), bool(every_day))
+
+
+def _tick(table: pd.DataFrame, moves: np.ndarray, row: int) -> Doubt:
+    answers: dict[str, float | None] = {"drop_rows": None, "real_moves": None}
+    reading = "like a bad tick"
+    if factor := _power_of_ten(np.exp((moves[row + 1] - moves[row]) / 2)):
+        answers, reading = {"rescale_rows": factor} | answers, "like a price in another unit"
+    elif abs(moves[row]) < ALWAYS_ASKED and (sign := _sign_of_real(_measure(table, moves, row))):
+        answers, reading = {"real_moves": None} | answers, sign
+    return _doubt(table, row, f"for one row, {reading}", answers, rows_after=1)
+
+
+def _sign_of_real(jump: Jump) -> str | None:
+    if jump.heavy_trading:
+        return "in heavy trading, so probably real"
+    return "among other large moves, so probably real" if jump.among_large_moves else None
+
+
+def _stated_splits(
+    table: pd.DataFrame,
+    stated: np.ndarray,
+    real: np.ndarray,
+    settings: CleanSettings,
+    findings: Findings,
+) -> dict[int, Doubt]:
+    adjusted_for = is_named(table, [*settings.splits, *settings.unit_changes])
+    waiting = stated & ~real & ~adjusted_for
+    # A user who keeps one of a series' splits, and adjusts for none, wants its prices as traded.
+    codes = table["series"].cat.codes.to_numpy()
+    as_traded = np.isin(codes, np.setdiff1d(codes[stated & real], codes[adjusted_for]))
+    note = "The file records a split in {rows} more, also left unadjusted."
+    findings.note_rows("unadjusted_split", note, table[waiting & as_traded])
+    doubts = {}
+    for row in np.flatnonzero(waiting & ~as_traded).tolist():
+        shares = _plain(table[STATED_SPLIT].iloc[row], digits=5)
+        reading = f"where the file records {shares:g} new shares for one"
+        doubts[row] = _doubt(table, row, reading, {"splits": shares, "real_moves": None})
+    return doubts
+
+
+def _jump(table: pd.DataFrame, row: int, jump: Jump) -> Doubt:
+    shares = _shares_from_bars(table, row, jump.shares)
+    answers: dict[str, float | None] = {"splits": shares, "real_moves": None}
+    is_last = table["series"].iloc[row : row + 2].eq(table["series"].iloc[row]).sum() == 1
+    if is_last:
+        answers["drop_rows"] = None
+    if factor := _power_of_ten(1 / jump.ratio):
+        answers["unit_changes"] = factor
+    # After a split, unlike after a change of unit, the volume moves as far the other way.
+    volume_follows = abs(np.log(jump.volume / jump.ratio)) < 1.5 if jump.volume > 0 else False
+
+    if factor and not 0.1 <= factor <= 10 and not volume_follows:
+        best = "drop_rows" if is_last else "unit_changes"
+        reading = "like a price in another unit" if is_last else "like a change of unit"
+    elif jump.is_likely_a_split():
+        best, reading = "splits", f"like a split into {shares:g} new shares for one"
+    else:
+        best, reading = "real_moves", _sign_of_real(jump) or "which may well be real"
+    return _doubt(table, row, reading, {best: answers[best]} | answers)
+
+
+def _shares_from_bars(table: pd.DataFrame, row: int, shares: float) -> float:
+    """If only the close is unadjusted, the ratio that puts it between each low and high."""
+    if not {"high", "low"} <= set(table):
+        return shares
+    before = _history(table, row, 1000)
+    least, most = (before["close"] / before["high"]).max(), (before["close"] / before["low"]).min()
+    if abs(least / shares - 1) < 0.05 and least < most * 1.001 and not least <= shares <= most:
+        return _plain((least + most) / 2, digits=5)
+    return shares
+
+
+def _doubt(
+    table: pd.DataFrame,
+    row: int,
+    reading: str,
+    answers: dict[str, float | None],
+    rows_after: int = 0,
+) -> Doubt:
+    closes = table["close"].iloc[row - 1 : row + 1 + rows_after].tolist()
+    prices = " to ".join(f"{close:.6g}" for close in closes)
+    change = closes[1] / closes[0] - 1
+    finding = f"({change:+,.{0 if change > -0.99 else 1}%}) {reading}"
+    return Doubt(places(table.iloc[[row]])[0], prices, finding, answers)
+
+
+def _power_of_ten(ratio: float) -> float | None:
+    """The power of ten, other than 1, that `ratio` is within 15% of."""
+    power = round(float(np.log10(ratio)))
+    return _plain(10.0**power) if power and abs(np.log(ratio / 10.0**power)) < 0.15 else None
+
+
+def _plain(number: float, digits: int = 10) -> float:
+    """`number` rounded for params.yaml, where a whole one is written 2 rather than 2.0."""
+    rounded = float(f"{number:.{digits}g}")
+    return int(rounded) if rounded.is_integer() else rounded

@@ -24,6 +24,7 @@ from nextclose.datasets.settings import CleanSettings
 
 # Working columns, dropped after cleaning. The line break keeps them apart from any real heading.
 SECONDS, ADJUSTED, DAMAGED = "\nseconds", "\nadjusted", "\ndamaged"
+RAW_CLOSE = "\nraw close"  # The close before any adjustment, by the vendor or by us.
 INITIALS = dict(zip("ohlcv", ("open", "high", "low", "close", "volume"), strict=True))
 
 
@@ -34,6 +35,11 @@ class Part:
     table: pd.DataFrame  # series ("" if the file gives none), date, close, other columns
     price_column: str
     unreadable: list[str]
+
+
+def value_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of numbers that came from the file."""
+    return [name for name in table.columns if name not in ("series", "date") and name[:1] != "\n"]
 
 
 def find_parts(rows: DatedRows, settings: CleanSettings, findings: Findings) -> list[Part]:
@@ -183,7 +189,12 @@ def _part(
     others = [column for column in columns if column is not price and not _is_blank(column)]
     adjusted = role(price.heading) == "adjusted close"
     bars, used = _bars(price, others, adjusted)
-    values = {"close": price.values, **bars}
+    if not bars and (lost := [c.name for c in used if role(c.heading) in BAR_ROLES]):
+        note = f"Left out {shown(lost)}: unlike the close, they are not adjusted."
+        findings.note("unadjusted_bars", note, len(lost), ticker or None)
+    raw = _best(others, "close", "last", "price") if adjusted else None
+    raw_close = np.where(raw.values > 0, raw.values, np.nan) if raw else price.values
+    values = {"close": price.values, **bars, RAW_CLOSE: raw_close}
     for column in others:
         if column not in used and "adjusted" not in str(role(column.heading)):
             taken = column.name in values or column.name in ("series", "date")

@@ -8,10 +8,17 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.words import counted, listed
-from nextclose.datasets.cleaning import jumps, rules
+from nextclose.datasets.cleaning import rules
+from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile, ask_about_prices
+from nextclose.datasets.cleaning.bar_checks import check_bars
+from nextclose.datasets.cleaning.corrections import correct, drop_named_rows
 from nextclose.datasets.cleaning.findings import Findings, iso
-from nextclose.datasets.cleaning.layouts import ADJUSTED, DAMAGED, SECONDS, find_parts
+from nextclose.datasets.cleaning.jumps import find_jumps
+from nextclose.datasets.cleaning.layouts import ADJUSTED, find_parts, value_columns
+from nextclose.datasets.cleaning.negatives import drop_non_positive
+from nextclose.datasets.cleaning.other_columns import adjust_other_columns
 from nextclose.datasets.cleaning.rows import read_rows
+from nextclose.datasets.cleaning.stated_splits import with_stated_splits
 from nextclose.datasets.fetch.sources import files_of, stem
 from nextclose.datasets.formats.names import BAR_ROLES
 from nextclose.datasets.formats.unpacking import check_size
@@ -33,24 +40,31 @@ def read_prices(
     kind: Kind = "price",
     basis: Basis = "unknown",
     ticker: str | None = None,
+    answers: AnswerFile | None = None,
+    ask: bool = True,
 ) -> Cleaned:
     """Read and clean `path`, or raise one OpenQuestion with everything the user must answer.
 
     `ticker` names a single series. The series of a folder are named by their files, unless a
-    file names its own.
+    file names its own. Many questions about prices are added to `answers`, for the caller to save.
+    With `ask` off, prices are neither checked nor corrected, and questions about rows take their
+    default answer, which is good enough to compare two versions of a file.
     """
     settings, findings = settings or CleanSettings(), Findings()
     table, files = _read_files(path, settings, ticker, findings)
     named = set(table["series"].cat.categories)
     table = rules.drop_missing(rules.in_order(table), findings)
-    if kind == "price":
-        table = rules.drop_non_positive(table, settings, findings)
+    are_prices = kind == "price"
+    if are_prices:
+        table, are_prices = drop_non_positive(table, settings, findings)
     table = rules.one_row_a_date(table, ["close"], settings, findings)
-    if kind == "price" and len(table):
-        table = jumps.adjust_for_splits(table, settings, findings)
-        if basis not in ("adjusted", "split_adjusted"):
-            jumps.ask_about_jumps(table, settings, findings)
-    findings.raise_questions(path.name)
+    if ask:
+        if are_prices and len(table):
+            table = _check_prices(table, settings, basis, answers, findings)
+        else:
+            answered = answers.added_to(settings) if answers else settings
+            table = drop_named_rows(table, answered, findings)
+        findings.raise_questions(path.name)
     if table.empty:
         raise StudyError(f"{path.name} has no row with both a date and a price. Export it again.")
     for name in sorted(named - set(table["series"].unique())):
@@ -59,7 +73,7 @@ def read_prices(
 
     if table[ADJUSTED].all():
         basis = "adjusted"
-    elif basis == "unadjusted" and settings.splits:
+    elif basis == "unadjusted" and any(d["kind"] == "split" for d in findings.decisions):
         basis = "split_adjusted"
     first, last = iso([table["date"].min(), table["date"].max()])
     record = {
@@ -75,10 +89,30 @@ def read_prices(
         "decisions": findings.decisions,
     }
     leading = ["series", "date", "close", *(name for name in BAR_ROLES if name in table)]
-    others = [name for name in table if name not in (*leading, SECONDS, ADJUSTED, DAMAGED)]
+    others = [name for name in value_columns(table) if name not in leading]
     names = table["series"].cat.categories.astype("str").array.take(table["series"].cat.codes)
     prices = table[leading + others].reset_index(drop=True).assign(series=names)
     return Cleaned(prices, record)
+
+
+def _check_prices(
+    table: pd.DataFrame,
+    in_params: CleanSettings,
+    basis: Basis,
+    answers: AnswerFile | None,
+    findings: Findings,
+) -> pd.DataFrame:
+    """Apply the user's answers, and ask about every price that still looks wrong."""
+    settings = answers.added_to(in_params) if answers else in_params
+    source = "params.yaml" if settings == in_params else f"params.yaml or {ANSWERS_FILE}"
+    table = correct(with_stated_splits(table, findings), settings, source, findings)
+    if table.empty:
+        return table
+    jumps = find_jumps(table, settings, basis, findings)
+    table, bars = check_bars(table, settings, jumps, findings)
+    doubts = [doubt for _, doubt in sorted((jumps | bars).items())]
+    ask_about_prices(doubts, in_params, answers, findings)
+    return adjust_other_columns(table, findings)
 
 
 def _read_files(

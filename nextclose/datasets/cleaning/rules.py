@@ -8,13 +8,13 @@ import pandas as pd
 
 from nextclose.core.words import counted, listed
 from nextclose.datasets.cleaning.findings import Findings, places
-from nextclose.datasets.cleaning.layouts import DAMAGED, SECONDS
+from nextclose.datasets.cleaning.layouts import DAMAGED, SECONDS, value_columns
+from nextclose.datasets.cleaning.merging import merge_bars
 from nextclose.datasets.rhythms import LONGEST_STEP
 from nextclose.datasets.settings import CleanSettings
 
 ENOUGH_DAILY_ROWS = 750
 STALE_ROWS = 5
-DAY_FROM_BARS = {"open": "first", "high": "max", "low": "min", "volume": "sum"}
 
 
 def in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -39,6 +39,11 @@ def continues(table: pd.DataFrame) -> np.ndarray:
     return np.diff(table["series"].cat.codes.to_numpy(), prepend=-1) == 0
 
 
+def previous(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """Each row's value in the row before, or NaN in the first row of a series."""
+    return np.where(continues(table), np.roll(values, 1), np.nan)
+
+
 def settle_unreadable(cases: list[str], settings: CleanSettings, findings: Findings) -> None:
     if cases and settings.unreadable == "stop":
         findings.ask(
@@ -61,29 +66,6 @@ def drop_missing(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return table[~missing]
 
 
-def drop_non_positive(
-    table: pd.DataFrame, settings: CleanSettings, findings: Findings
-) -> pd.DataFrame:
-    zero, negative = table[table["close"] == 0], table[table["close"] < 0]
-    findings.note_rows("zero", "Dropped {rows} with a price of zero.", zero)
-    findings.note_rows("negative", "Dropped {rows} with a negative price.", negative)
-    if len(negative) and settings.negative == "stop":
-        prices = zip(places(negative), negative["close"], strict=True)
-        findings.ask(
-            f"The price is negative on {counted(len(negative), 'date')}",
-            [f"{place}: {price:g}" for place, price in prices],
-            "If it really went below zero, set data.kind to quantity and each input's target "
-            "to difference. To leave these rows out, set, under clean:\n    negative: drop",
-        )
-    table = table[table["close"] > 0]
-    bars = [name for name in ("open", "high", "low") if name in table]
-    if (placeholders := table[bars] <= 0).any(axis=None):
-        note = "Read an open, high or low of zero or less as missing in {rows}."
-        findings.note_rows("zero_bar", note, table[placeholders.any(axis=1)])
-        table = table.assign(**{name: table[name].mask(placeholders[name]) for name in bars})
-    return table
-
-
 def one_row_a_date(
     table: pd.DataFrame, values: list[str], settings: CleanSettings, findings: Findings
 ) -> pd.DataFrame:
@@ -103,14 +85,37 @@ def one_row_a_date(
     if differ.any() and settings.duplicates == "stop":
         _ask_about_duplicates(rows[differ], values, findings)
     merged = groups.first() if keep == "first" else groups.last()
-    if keep == "last" and "close" in values:
-        # Intraday bars are merged into one bar for the day.
-        bars = rows.assign(key=key[shared]).drop_duplicates(["key", SECONDS], keep="last")
-        for name, how in DAY_FROM_BARS.items():
-            if name in table:
-                day = bars.groupby("key")[name]
-                merged[name] = day.agg(how).where(day.count() > 0)
-    return in_order(pd.concat([table[~shared], merged], ignore_index=True))
+    if keep == "last":
+        bars = rows[value_columns(table)].groupby([key[shared], rows[SECONDS].to_numpy()]).last()
+        if len(bars) > len(merged):
+            merged = _with_days_bar(merged, bars, values == ["close"], settings, findings)
+    table = in_order(pd.concat([table[~shared], merged], ignore_index=True))
+    # If every date was merged, a column that was left out has no values at all.
+    return table[merged.columns] if shared.all() else table
+
+
+def _with_days_bar(
+    days: pd.DataFrame,
+    bars: pd.DataFrame,
+    are_prices: bool,
+    settings: CleanSettings,
+    findings: Findings,
+) -> pd.DataFrame:
+    """`days` with each column merged from the intraday `bars`, which are indexed by day and time.
+
+    A covariate with no rule keeps its latest reading. In a price file it may be a count or a
+    return for the last bar alone, so it is left out.
+    """
+    merged, unknown = merge_bars(bars, bars.index.get_level_values(0), settings.merge_columns)
+    if unknown:
+        action = "Left out" if are_prices else "Kept each day's last value of"
+        note = (
+            f"{action} {listed([repr(name) for name in unknown], 50)} in merging intraday bars. "
+            "clean.merge_columns can give a column its rule: first, last, min, max, sum or mean."
+        )
+        findings.note("unmerged_columns", note, len(unknown))
+    days = days.assign(**{str(name): column for name, column in merged.items()})
+    return days.drop(columns=unknown if are_prices else [])
 
 
 def _ask_about_duplicates(rows: pd.DataFrame, values: list[str], findings: Findings) -> None:

@@ -26,5 +26,5 @@ def decision_lines(decisions: list[dict[str, Any]], name_series: bool) -> list[s
             dates = f" ({listed(decision['dates'], 3)})" if decision["dates"] else ""
             lines.append(f"  {series}{decision['note'].rstrip('.')}{dates}.")
         if len(alike) > SHOWN:
-            lines.append(f"  {len(alike) - SHOWN} more like these are in metrics/cleaning.json.")
+            lines.append(f"  See metrics/cleaning.json for {len(alike) - SHOWN} more like these.")
     return lines

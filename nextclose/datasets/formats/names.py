@@ -39,20 +39,24 @@ VOCABULARY = {
     "price": """price prc nav navpershare netassetvalue indexvalue indexlevel kurs preis cours prix
         valeurliquidative precio preço cotação cotización prezzo koers cena fiyat harga цена курс
         שער 价格 價格 单位净值 価格 基準価額 가격""",
-    "open": """open openprice openingprice opening priceopen pxopen eröffnung eröffnungskurs eröffn
-        erster ouverture ouv apertura abertura openingskoers öppen otwarcie açılış pembukaan mở откр
-        открытие 开盘 开盘价 開盤 開盤價 開盤指數 開市 始値 시가""",
-    "high": """high highprice pricehigh pxhigh hoch höchst höchstkurs tageshoch plushaut haut máximo
-        máxima massimo hoog högst najwyższy max yüksek tertinggi cao макс максимум 高 最高 最高价
-        最高價 最高指數 高値 고가""",
-    "low": """low lowprice pricelow pxlow tief tiefst tiefstkurs tagestief plusbas bas mínimo mínima
-        laag lägst najniższy min düşük terendah thấp мин минимум 低 最低 最低价 最低價 最低指數 安値
-        저가""",
+    "open": """open openprice openprc openingprice opening priceopen pxopen eröffnung
+        eröffnungskurs eröffn erster ouverture ouv apertura abertura openingskoers öppen otwarcie
+        açılış pembukaan mở откр открытие 开盘 开盘价 開盤 開盤價 開盤指數 開市 始値 시가""",
+    "high": """high highprice highestprice askhi prchd pricehigh pxhigh hoch höchst
+        höchstkurs tageshoch plushaut haut máximo máxima massimo hoog högst najwyższy
+        max yüksek tertinggi cao макс максимум 高 最高 最高价 最高價 最高指數 高値 고가""",
+    "low": """low lowprice lowestprice bidlo prcld pricelow pxlow tief tiefst tiefstkurs
+        tagestief plusbas bas mínimo mínima laag lägst najniższy min düşük terendah thấp
+        мин минимум 低 最低 最低价 最低價 最低指數 安値 저가""",
     "volume": """volume totalvolume pxvolume sharestraded totaltradedquantity noofshares
         numberofshares stücke stuecke stück volumen vol volumi volym wolumen wol hacim hac kl объем
         объём 成交量 交易量 成交股數 出来高 거래량""",
-    "other": """bid ask mid change return vwap dividend dividends turnover prev previous prevclose
-        previousclose ret""",
+    "previous close": """prevclose previousclose preclose prevclosingprice previousclosingprice
+        priorclose prvsclsgpric vortag 前收盘 前收盘价 昨收 昨收价 前日終値 전일종가""",
+    # A running product of all splits, and a column that is 1 or 0 except on the day of a split.
+    "adjustment factor": "cfacpr adjfactor adjustmentfactor adjustfactor ajexdi 复权因子",
+    "split ratio": "splitratio splitfactor splitcoefficient stocksplits splits",
+    "other": "bid ask mid change return vwap dividend dividends turnover prev previous ret",
 }
 # Before or after the name of a price or of a part of the bar.
 ADJUSTED_WORDS = """adjusted adj ajustado ajustada ajustée ajusté aggiustata bereinigter bereinigt

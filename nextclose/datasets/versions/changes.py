@@ -14,17 +14,8 @@ from nextclose.datasets.settings import CleanSettings, Kind
 
 def read_for_comparison(path: Path, clean: CleanSettings, kind: Kind) -> pd.DataFrame | None:
     """The prices in `path` with no questions asked, or None if they cannot be read."""
-    duplicates = "last" if clean.duplicates == "stop" else clean.duplicates
-    lenient: dict[str, object] = {
-        "duplicates": duplicates,
-        "negative": "drop",
-        "unreadable": "drop",
-        "splits": {},
-    }
     try:
-        return read_prices(
-            path, clean.model_copy(update=lenient), kind=kind, basis="adjusted"
-        ).prices
+        return read_prices(path, clean, kind=kind, ask=False).prices
     except StudyError:
         return None
 

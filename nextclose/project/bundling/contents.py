@@ -15,7 +15,7 @@ from nextclose.project.checking.scratch import DVC_CONFIG
 PIPELINE = [
     ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "LICENSE", "Makefile",
     "data/input/.gitkeep", "dvc.lock", "dvc.yaml", "ledger.json", "nextclose", "params.yaml",
-    "requirements.txt", "stages",
+    "answers.csv", "requirements.txt", "stages",
 ]  # fmt: skip
 RESULTS = ["metrics", "plots", "report.html"]
 NOTES = "notes"
