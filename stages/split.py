@@ -43,8 +43,8 @@ def _show_delays(assumed: list[JoinedColumn]) -> None:
     names: dict[tuple[int, str], list[str]] = {}
     for column in assumed:
         if column.file or column.delay_days:
-            rhythm = "daily, after this market's close" if column.closes_later else column.rhythm
-            names.setdefault((column.delay_days, rhythm), []).append(column.name)
+            pace = "daily, after this market's close" if column.closes_later else column.rhythm
+            names.setdefault((column.delay_days, pace), []).append(column.name)
     for (days, rhythm), own in sorted(names.items()):
         known = {0: "at the close of their date", 1: "a day later"}.get(days, f"{days} days later")
         more = f" and {len(own) - NAMED} more" if len(own) > NAMED else ""
