@@ -9,14 +9,14 @@ plots:
       x: target_date
       y: {plots/timelines/forecasts.csv: value}
       x_label: Target date
-      y_label: Close (the data's units)
+      y_label: Observed and forecast
   - Gain:
       template: nextclose/reporting/plots/dates.vl.json
-      title: Gain over persistence through time
+      title: Gain over the reference benchmark through time
       x: target_date
       y: {plots/timelines/gain.csv: value}
       x_label: Target date
-      y_label: Share of squared error saved
+      y_label: Share of loss saved
 
 stages:
   fetch:
@@ -183,13 +183,17 @@ stages:
   plot_validation:
     desc: Plot the candidates and learning curves. The step to rerun while tuning.
     cmd: python -m stages.plot_validation
-    params: [plot.dpi]
+    params: [plot.dpi, question, data.kind, horizon]
     deps:
       - metrics/trials.csv
       - metrics/learning_curves.csv
       - stages/plot_validation.py
       - stages/runtime.py
       - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/fitting
+      - nextclose/scoring/results.py
       - nextclose/reporting
     plots:
       - plots/validation: {cache: false}
@@ -282,6 +286,7 @@ stages:
       - nextclose/fitting
       - nextclose/scoring
       - nextclose/reporting/text
+      - nextclose/reporting/outputs.py
     outs:
       - metrics/scores.csv: {cache: false}
       - metrics/verdicts.json: {cache: false}
@@ -295,7 +300,7 @@ stages:
   plot:
     desc: Plot the data, the test forecasts and their diagnostics.
     cmd: python -m stages.plot
-    params: [plot, data.kind, data.currency]
+    params: [plot, data.currency]
     deps:
       - data/clean/prices.csv
       - metrics/split.json
@@ -303,10 +308,15 @@ stages:
       - metrics/scores.csv
       - metrics/predictions.csv
       - metrics/test_predictions.csv
+      - metrics/next.csv
       - metrics/details
       - stages/plot.py
       - stages/runtime.py
       - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/fitting
+      - nextclose/scoring/results.py
       - nextclose/reporting
     outs:
       - plots/timelines
@@ -331,6 +341,7 @@ stages:
       - ledger.json
       - metrics/verdicts.json
       - metrics/scores.csv
+      - metrics/test_predictions.csv
       - metrics/next.csv
       - metrics/details
       - plots/validation
@@ -338,7 +349,10 @@ stages:
       - stages/report.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets/columns.py
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/fitting
+      - nextclose/scoring/results.py
       - nextclose/reporting
     outs:
       - report.html

@@ -34,7 +34,8 @@ from nextclose.preparing.windowing import make_rows
 from nextclose.project.checking.staleness import stale_stages
 from nextclose.project.extending import Data, extend, require_columns
 from nextclose.questions.contract import BaseQuestion, load_question
-from nextclose.reporting.text.described import Described, describe
+from nextclose.reporting.outputs import Described
+from nextclose.reporting.text.described import describe
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.ledger.entries import configurations_tried
 from nextclose.scoring.lineup import line_up

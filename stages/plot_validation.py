@@ -1,8 +1,9 @@
 """Plot the validation comparison and the learning curves. Nothing here reads a test date."""
 
-from stages.runtime import param, run
+from stages.runtime import param, raw_param, run
 
 from nextclose.core.tables import read_csv
+from nextclose.questions.contract import load_question
 from nextclose.reporting.plots import validation_plots as plots
 from nextclose.reporting.plots.figures import write_pngs
 from nextclose.reporting.settings import Dpi
@@ -10,9 +11,10 @@ from nextclose.reporting.style import Style
 
 
 def main() -> None:
-    dpi = param("plot.dpi", Dpi)
+    dpi, question = param("plot.dpi", Dpi), load_question(raw_param)
     trials = read_csv("metrics/trials.csv")
-    style = Style.of(trials["model"].unique())
+    models, reference = tuple(trials["model"].unique()), (question.reference,)
+    style = Style(models, reference, question.error_name, horizon=question.horizon)
     figures = {
         "comparison": plots.comparison(trials, style),
         "search": plots.search(trials, style),

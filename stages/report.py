@@ -6,14 +6,16 @@ from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import read_json, write_text
 from nextclose.core.tables import read_csv
+from nextclose.reporting.outputs import DescribedVerdicts, read_details
 from nextclose.reporting.page.report import render
-from nextclose.reporting.page.results import DETAILS, Input, Model, Results, simplest
+from nextclose.reporting.page.results import Input, Model, Results, simplest
 from nextclose.reporting.settings import PlotSettings
 
 
 def main() -> None:
-    ledger, verdicts = read_json("ledger.json"), read_json("metrics/verdicts.json")
-    trials, scores = read_csv("metrics/trials.csv"), read_csv("metrics/scores.csv")
+    settings = param("plot", PlotSettings)
+    verdicts = DescribedVerdicts.model_validate(read_json("metrics/verdicts.json"))
+    trials, tested = read_csv("metrics/trials.csv"), read_csv("metrics/test_predictions.csv")
     chosen = trials[trials["chosen"]].set_index("model")["candidate"]
     used = {name: block["input"] for name, block in raw_param("models").items()}
     inputs = {name: Input(read_json(f"models/inputs/{name}.json")) for name in set(used.values())}
@@ -24,10 +26,9 @@ def main() -> None:
             recipe=read_json(f"data/forecasts/{name}/facts.json")["input"],
             input=inputs[used[name]],
         )
-        for name in verdicts["models"]
-        if name not in verdicts["benchmarks"]
+        for name in verdicts.models
+        if name not in verdicts.benchmarks
     }
-    tested = scores.loc[scores["split"] == "test", "series"].unique()
     results = Results(
         seed=param("seed", int),
         provenance=read_json("metrics/provenance.json"),
@@ -35,11 +36,12 @@ def main() -> None:
         split=read_json("metrics/split.json"),
         covariates=read_json("metrics/covariates.json"),
         verdicts=verdicts,
-        ledger=ledger,
+        ledger=read_json("ledger.json"),
         trials=trials,
-        scores=scores,
+        scores=read_csv("metrics/scores.csv"),
+        tested=tested,
         next=read_csv("metrics/next.csv"),
-        details={name: read_csv(f"metrics/details/{name}.csv") for name in DETAILS},
+        details=read_details(Path("metrics")),
         models=models,
         sample=read_csv(f"data/windows/{simplest(models)}/sample.csv"),
         plots={
@@ -47,10 +49,11 @@ def main() -> None:
             for folder in ("plots/validation", "plots/test")
             for path in Path(folder).glob("*.png")
         },
-        drawn=param("plot", PlotSettings).drawn(tested),
+        drawn=settings.drawn(tested["series"].unique()),
+        zoom=settings.zoom,
     )
     write_text("report.html", render(results))
-    print(verdicts["headline"])
+    print(verdicts.headline)
     print("Open report.html for the whole study.")
 
 

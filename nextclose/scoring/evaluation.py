@@ -11,7 +11,13 @@ from nextclose.scoring.close.details import add_close_details
 from nextclose.scoring.lineup import Scoring
 from nextclose.scoring.results import Evaluation, TestPeriod, Verdicts
 from nextclose.scoring.significance import dates_needed
-from nextclose.scoring.verdicts import Judgement, compare_pairs, judge_study, ratio_interval
+from nextclose.scoring.verdicts import (
+    Judgement,
+    compare_pairs,
+    gather_evidence,
+    judge_study,
+    ratio_interval,
+)
 
 # What a question's forecasts mean in practice. Each function adds its own figures and tables.
 IN_PRACTICE = {"close": add_close_details}
@@ -47,10 +53,12 @@ def _common_results(scoring: Scoring) -> Evaluation:
 def _details(scoring: Scoring, judged: Judgement) -> dict[str, pd.DataFrame]:
     question, losses, models = scoring.question, scoring.losses, scoring.models
     steps = judged.by_step.loc[judged.whole.index].rename(columns={"ratio": question.ratio_name})
+    outcome = ["p_value", "p_worse", "verdict"]
     years = scoring.one_step.cases["target_date"].dt.year
     details = {
         "pairs": compare_pairs(scoring),
-        "horizons": steps[["horizon", question.ratio_name, "p_value", "verdict"]].reset_index(),
+        "horizons": steps[["horizon", question.ratio_name, *outcome]].reset_index(),
+        "by_series": scores.series_table(question, scoring.tested),
         "periods": scores.period_table(question, scoring.one_step, year=years),
         "cumulative_gain": scores.cumulative_gain(
             question, losses.where(losses.cases["horizon"] == 1)
@@ -70,6 +78,10 @@ def _verdicts(scoring: Scoring, judged: Judgement) -> Verdicts:
     table = judged.whole[["verdict", "ratio", "p_value", "p_worse", "p_against"]].join(figures)
     level, means = scoring.settings.significance, losses.grouped(["series"]).mean()
     table["ratio_low"], table["ratio_high"] = ratio_interval(question, losses, level)
+    weighted = pd.Series(
+        gather_evidence(question, losses).losses.mean(axis=1), losses.values.columns
+    )
+    table["tested_ratio"] = question.ratio(weighted, weighted[question.reference])
     table["series_ahead"] = means.lt(means[question.reference], axis=0).sum()
     standings = table.astype(object).where(table.notna(), None).to_dict("index")
     for name, facts in models.items():
@@ -80,6 +92,7 @@ def _verdicts(scoring: Scoring, judged: Judgement) -> Verdicts:
     return Verdicts(
         question=question.name,
         kind=question.kind,
+        outcome_name=question.outcome_name,
         error_name=question.error_name,
         figures=list(question.headline_figures),
         reference=question.reference,
@@ -90,6 +103,7 @@ def _verdicts(scoring: Scoring, judged: Judgement) -> Verdicts:
             series=cases["series"].nunique(),
             horizon=question.horizon,
         ),
+        weighted=bool((losses.cases["weight"] != 1).any()),
         too_short=losses.cases["origin_date"].nunique() < dates_needed(question.horizon),
         significance=level,
         coverage=scoring.settings.coverage,

@@ -42,6 +42,7 @@ class Standing(BaseModel):
 
     verdict: Verdict
     ratio: float  # its error over that of the reference benchmark, on the median series
+    tested_ratio: float  # likewise for the loss that the test compares: weighted, over all series
     ratio_low: float | None
     ratio_high: float | None
     p_value: float  # for beating every benchmark, corrected for the configurations tried
@@ -50,6 +51,11 @@ class Standing(BaseModel):
     series_ahead: int  # on how many series its ratio is under 1
     doubts: list[Doubt] = []  # any of these turns a win into `suspect`
     untrained: float = 0.0  # the share of its fits that kept their initial weights
+
+    @property
+    def deciding_p(self) -> float | None:
+        """The p-value that the verdict rests on. A benchmark has none."""
+        return {"benchmark": None, "worse": self.p_worse}.get(self.verdict, self.p_value)
 
     def figure(self, name: str) -> Any:
         """One of the question's own figures; None if the study has no such figure."""
@@ -64,10 +70,12 @@ class Verdicts(BaseModel):
 
     question: str
     kind: str  # data.kind
+    outcome_name: str  # what is forecast, such as close
     error_name: str  # the figure that decides, such as rmse
     figures: list[str]  # the question's own, that a leaderboard shows
     reference: str  # the benchmark that ratios are taken to
     test: TestPeriod
+    weighted: bool  # whether the test weighs each loss by the volatility at its origin
     too_short: bool  # whether the test has too few dates to show anything
     significance: float
     coverage: float
@@ -78,6 +86,14 @@ class Verdicts(BaseModel):
     season: int | None  # in rows
     twins: list[tuple[str, str]]  # pairs of models that differ only in their input
     models: dict[str, Standing]  # the benchmarks too
+
+    @property
+    def leader(self) -> str:
+        """The model with the lowest test error, among those with the best verdict."""
+        order = {"better": 0, "suspect": 1, "benchmark": 3}
+        return min(
+            self.models, key=lambda m: (order.get(self.models[m].verdict, 2), self.models[m].ratio)
+        )
 
 
 @dataclass

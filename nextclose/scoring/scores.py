@@ -42,6 +42,12 @@ def next_table(lineup: Lineup, verdicts: pd.Series) -> pd.DataFrame:
     return table.rename(columns={"previous_close": "last_close"}).astype({"series": str})[columns]
 
 
+def series_table(question: BaseQuestion, tested: Lineup) -> pd.DataFrame:
+    """The figures of each series over all steps. A study's ratios are the medians of these."""
+    table = question.figures(tested, ["series"]).reset_index().astype({"series": str})
+    return table[["series", "model", *question.headline_figures]]
+
+
 def period_table(question: BaseQuestion, lineup: Lineup, **groupings: pd.Series) -> pd.DataFrame:
     """The figures of each series in each period. Each of the `groupings` gives a case's period."""
     tables = {

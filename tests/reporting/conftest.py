@@ -1,6 +1,7 @@
 """Studies scored in memory, from forecasts whose quality is known."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,10 @@ import pytest
 
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.reporting.outputs import Described
 from nextclose.reporting.page.results import Input, Model, Results
-from nextclose.reporting.plots import forecast_plots, score_plots
+from nextclose.reporting.plots.catalogue import figures_of
 from nextclose.reporting.style import Style
-from nextclose.reporting.text.described import Described
 from nextclose.scoring.settings import EvaluateSettings
 from tests.scoring.studies import evaluate
 
@@ -68,19 +69,13 @@ class Scored:
     style: Style
     kind: str
 
-    def figures(self):
-        result, style = self.result, self.style
-        made = {
-            "history": forecast_plots.history(self.prices, self.split, style),
-            "all_splits": forecast_plots.all_splits(result.predictions, self.split, style),
-            "ratios": score_plots.ratios(result.verdicts, style),
-            "spread": score_plots.spread(result.scores, style),
-        }
-        for name in ("forecasts", "intervals", "predicted_against_actual"):
-            made[name] = getattr(forecast_plots, name)(result.test_predictions, style)
-        for name in ("horizons", "cumulative_gain", "periods", "equity", "importance", "attention"):
-            made[name] = getattr(score_plots, name)(result.details[name], style)
-        return {name: figure for name, figure in made.items() if figure}
+    def figures(self, zoom=60):
+        first = self.prices["series"].iloc[0]
+        return figures_of(self.result, self.prices, self.split, self.style, first, zoom)
+
+    @cached_property
+    def plot_names(self):
+        return list(self.figures())
 
     def results(self, **changes):
         """What the report is given. It never looks inside a plot, so they are left blank."""
@@ -90,6 +85,7 @@ class Scored:
         fields = {
             "seed": 1,
             "provenance": provenance
+            | {"currency": self.style.currency}
             | {"source": "prices.csv", "sha256": "0" * 64, "kind": self.kind, "covariates": []},
             "cleaning": {
                 "rows": len(prices),
@@ -106,7 +102,7 @@ class Scored:
             },
             "split": self.split,
             "covariates": [],
-            "verdicts": self.result.verdicts,
+            "verdicts": self.result.study,
             "ledger": {
                 "current": {"models": {n: n for n in names}, "configurations": list(names)},
                 "configurations": {n: {"name": n, "settings": settings} for n in names},
@@ -117,11 +113,13 @@ class Scored:
                 chosen=True,
             ),
             "scores": self.result.scores,
+            "tested": self.result.test_predictions,
+            "zoom": 60,
             "next": self.result.next,
             "details": self.result.details,
             "models": dict.fromkeys(names, model_of(prices)),
             "sample": sample_of(prices),
-            "plots": dict.fromkeys(self.figures(), b""),
+            "plots": dict.fromkeys(self.plot_names, b""),
             "drawn": self.result.test_predictions["series"].iloc[0],
         }
         return Results(**fields | changes)
@@ -139,7 +137,7 @@ def scored():
         result = evaluate(
             splits.tables(), forecasts, EvaluateSettings(), horizon=horizon, kind=kind, **more
         )
-        return Scored(prices, splits.summary(), result, Style.of(models, kind, unit), kind)
+        return Scored(prices, splits.summary(), result, Style.of(result.study, unit), kind)
 
     return score
 

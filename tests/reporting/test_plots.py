@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.text import Text
 from PIL import Image
 
 from nextclose.core.errors import StudyError
-from nextclose.reporting.plots import forecast_plots, score_plots, validation_plots
+from nextclose.reporting.plots import forecast_plots, validation_plots
 from nextclose.reporting.plots.figures import WIDTH, Numbers, png, styled
 from nextclose.reporting.settings import PlotSettings
 from nextclose.reporting.style import Style
@@ -53,7 +54,7 @@ def trials_of(lookbacks, ratios, model="ridge", **searched):
 def test_forecasts_are_drawn_on_their_target_dates(scored, prices):
     study = scored(prices(), {"ridge": 0.0, "lstm": 0.5}, horizon=3, unit="EUR")
     tested = study.result.test_predictions
-    _, near = forecast_plots.forecasts(tested, study.style, zoom=20).axes
+    _, near = study.figures(zoom=20)["forecasts"].axes
     last = tested[tested["horizon"] == 1].tail(20)
     for label, column in [("observed", "observed_close"), ("lstm", "lstm"), ("ridge", "ridge")]:
         (line,) = lines(near, label)
@@ -73,7 +74,7 @@ def test_a_long_stretch_shows_every_forecast_once(scored, prices):
 
 def test_changes_are_measured_from_the_origin(scored, prices):
     study = scored(prices(), {"lstm": 0.5})
-    figure = forecast_plots.predicted_against_actual(study.result.test_predictions, study.style)
+    figure = study.figures()["predicted_against_actual"]
     (points,) = lines(figure.axes[1], "lstm")
     np.testing.assert_allclose(points.get_ydata(), 0.5 * points.get_xdata())
     assert figure.axes[1].get_xlim() == figure.axes[1].get_ylim()
@@ -82,7 +83,7 @@ def test_changes_are_measured_from_the_origin(scored, prices):
 def test_a_model_has_one_colour_in_every_plot(scored, prices):
     study = scored(prices(series=("A", "B")), {"zeta": 0.1, "alpha": 0.2}, horizon=2)
     trials = pd.concat([trials_of([5], [1.0], name) for name in ("zeta", "alpha")])
-    validation = validation_plots.comparison(trials, Style.of(trials["model"].unique()))
+    validation = validation_plots.comparison(trials, Style(("zeta", "alpha")))
     colours = {
         (line.get_label(), to_hex(line.get_color()))
         for figure in [validation, *study.figures().values()]
@@ -116,8 +117,7 @@ def test_awkward_series_are_readable(scored, prices, change):
 def test_names_stay_text(scored, prices, name):
     explained = {"tft": {"importance": {name: 0.7, "other": 0.3}, "attention": [0.5, 0.5]}}
     study = scored(prices(120, series=(name,)), {"tft": 0.1}, unit=name, facts=explained)
-    history = forecast_plots.history(study.prices, study.split, study.style)
-    importance = score_plots.importance(study.result.details["importance"], study.style)
+    history, importance = map(study.figures().get, ["history", "importance"])
     for figure in (history, importance):
         assert_readable(figure)
     assert history.axes[0].get_title("left").startswith(name[:11])
@@ -132,6 +132,21 @@ def test_plots_follow_the_study(scored, prices):
     assert len(lines(many["spread"].axes[0], "ridge")[0].get_xdata()) == 5
 
 
+def test_the_best_and_worst_series_are_named(scored, prices):
+    study = scored(prices(series=tuple("ABCDE")), {"ridge": 0.0})
+    ratios = study.result.details["by_series"].query("model == 'ridge'").index
+    study.result.details["by_series"].loc[ratios, "rmse_ratio"] = [1.0, 0.8, 1.1, 1.3, 0.9]
+    (axes,) = study.figures()["spread"].axes
+    assert [(text.get_text(), text.xy[0]) for text in axes.texts] == [("B", 0.8), ("D", 1.3)]
+
+
+def test_text_is_ten_pixels_high_on_a_phone(scored, prices):
+    phone = 375
+    for figure in scored(prices(series=("A", "B"))).figures().values():
+        points = min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text())
+        assert points / 72 * phone / figure.get_figwidth() >= 10
+
+
 def test_a_failed_model_does_not_flatten_the_others(scored, prices):
     study = scored(prices(), {"ridge": 0.1, "levels": -5.0})
     whole, near = study.figures()["cumulative_gain"].axes
@@ -142,7 +157,7 @@ def test_every_trial_of_a_large_search_is_plotted_on_a_short_figure():
     lookbacks, alphas = np.repeat(range(5, 55, 5), 20), np.tile(10.0 ** np.arange(-5, 15), 10)
     ratios = np.random.default_rng(0).uniform(0.99, 1.01, 200)
     trials = trials_of(lookbacks, ratios, alpha=alphas, of_another_model=np.nan)
-    style = Style.of(["ridge"])
+    style = Style(("ridge",))
     comparison, search = (
         validation_plots.comparison(trials, style),
         validation_plots.search(trials, style),
@@ -157,7 +172,7 @@ def test_every_trial_of_a_large_search_is_plotted_on_a_short_figure():
 
 
 def test_learning_curves_with_and_without_validation():
-    trials, style = trials_of([5, 9], [1.1, 1.0], "lstm"), Style.of(["lstm"])
+    trials, style = trials_of([5, 9], [1.1, 1.0], "lstm"), Style(("lstm",))
     curves = pd.DataFrame(
         {
             "model": "lstm",
@@ -194,7 +209,7 @@ def test_bytes_repeat_whatever_the_users_matplotlib_settings(scored, prices):
     study = scored(prices())
 
     def drawn():
-        return png(forecast_plots.forecasts(study.result.test_predictions, study.style), 100)
+        return png(study.figures()["forecasts"], 100)
 
     plain = drawn()
     with matplotlib.rc_context({"lines.linewidth": 9, "font.size": 30, "text.usetex": True}):

@@ -5,10 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from nextclose.reporting.page import descriptions, grids, prose, tuning
+from nextclose.reporting.page import close, descriptions, grids, picker, tuning
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import simplest
+from nextclose.reporting.style import Style
 from nextclose.reporting.text import phrases
+from nextclose.reporting.text.phrases import amount
+from nextclose.reporting.text.terminal import show
 
 
 def read(results):
@@ -43,9 +46,9 @@ def curve(train, validation, kept):
 
 
 def test_the_page_leads_with_a_winner_only_if_there_is_one(scored, prices):
-    results = scored(prices(), {"ridge": 0.0, "seer": 0.9}).results()
+    results = scored(prices(), {"ridge": 0.0, "seer": 0.1}).results()
     text, _ = read(results)
-    lead = f"{results.verdicts['headline']} {results.verdicts['models']['seer']['sentence']}"
+    lead = f"{results.verdicts.headline} {results.verdicts.models['seer'].sentence}"
     assert text.index(lead) < text.index("Scores on the test dates")
     assert "No model was shown" not in text
     assert "so lies below 1" in text
@@ -87,7 +90,7 @@ def test_a_constant_series_and_a_short_one(scored, prices):
 def test_users_text_is_escaped_everywhere(scored, prices):
     name = '"><script>alert(1)</script>'
     explained = {"tft": {"importance": {name: 0.7, "other": 0.3}, "attention": [0.1, 0.9]}}
-    study = scored(prices(series=(name, "B")), {"tft": 0.1}, facts=explained)
+    study = scored(prices(series=(name, "B")), {"tft": 0.1}, unit=name, facts=explained)
     results = study.results()
     decision = {"series": name, "count": 1, "dates": ["2015-01-02"], "note": name}
     fields = dict.fromkeys(["source", "ticker", "market", "currency", "url", "licence"], name)
@@ -98,19 +101,19 @@ def test_users_text_is_escaped_everywhere(scored, prices):
         covariates=[joined(name, file=name, delay_days=1)],
     )
     page = render(results)
-    assert page.count("<script>") == 1
+    assert page.count("<script>") == 1 and page.count("</script>") == 2
     assert f"tft gave most weight to {name}: 70.0%" in read(results)[0]
     assert "Its attention peaked at the origin, with 90.0%" in read(results)[0]
 
 
 def test_the_worst_miss_is_the_largest_error(scored, prices):
-    study = scored(prices(), {"lstm": 0.5})
+    study = scored(prices(), {"lstm": 0.5}, unit="USD")
     tested = study.result.test_predictions
     miss = (tested["observed_close"] - tested["lstm"]).abs()
-    sentence = prose.worst_miss(study.results(), "USD")
+    sentence = close.worst_miss(study.results())
     assert f"was on {tested['target_date'][miss.idxmax()]:%Y-%m-%d}" in sentence
-    assert f"a miss of {miss.max():#.6g} (USD)" in sentence
-    assert f"same date by {2 * miss.max():#.6g}" in sentence
+    said = re.search(r"a miss of ([\d.]+) \(USD\).*same date by ([\d.]+)\.", sentence).groups()
+    assert [float(size) for size in said] == pytest.approx([miss.max(), 2 * miss.max()], abs=6e-4)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +163,7 @@ def test_the_choice_is_explained(model, ratios, said):
     trials = pd.DataFrame(
         {"model": "m", "settings": settings, "rmse_ratio": ratios, "chosen": [True, False, False]}
     )
-    assert re.search(said, tuning.choice("m", model(), trials))
+    assert re.search(said, tuning.choice("m", model(), trials, Style(("m",))))
 
 
 def test_the_ledger_says_how_an_earlier_configuration_differed(scored, prices):
@@ -244,12 +247,82 @@ def test_twins_are_told_apart(scored, prices, model):
     assert "rich is given the input other; plain is given the input returns." in text
 
 
-def test_a_loss_is_shown_with_its_own_p_value(scored, prices):
-    results = scored(prices(), {"ridge": -0.5}, horizon=2).results()
-    assert grids.scores(results).headings[-1] == "p-value (loss)"
-    assert texts(grids.scores(results))[-1][1::4] == ["worse", "< 0.001"]
-    assert "p-value" not in grids.scores(results).headings + grids.horizons(results).headings
-    assert "p-value (loss)" not in read(scored(prices()).results())[0]
+def test_each_model_has_one_p_value_and_it_is_the_one_that_decides(scored, prices, capsys):
+    study = scored(prices(), {"loser": -0.5, "winner": 0.1, "tied": 0.0001}, horizon=2)
+    results = study.results()
+    table = grids.scores(results)
+    assert [heading for heading in table.headings if "p-" in heading] == ["p-value"]
+    shown = {row[0]: (row[1], row[-1]) for row in texts(table)}
+    assert shown["loser"] == ("worse", "< 0.001") and shown["winner"] == ("better", "< 0.001")
+    assert shown["tied"] == ("no evidence", "1.00") and shown["drift"] == ("benchmark", "")
+    show(study.result)
+    printed = capsys.readouterr().out.splitlines()
+    for name in results.models:
+        verdict, p = shown[name]
+        assert re.findall(r"\(p (?:= )?(.*?)\)", results.verdicts.models[name].sentence) == [p]
+        assert any(re.match(rf" *{name} .* {p} .* {verdict}", line) for line in printed)
+    assert {row[-1] for row in texts(grids.horizons(results)) if row[0] == "loser"} == {"< 0.001"}
+
+
+def test_the_sentence_gives_the_error_that_was_tested(scored, prices):
+    own = scored(prices(), {"ridge": 0.1}).result.study.models["ridge"]
+    assert own.tested_ratio == pytest.approx(0.9)
+    assert "in the test, which weighs errors by volatility, 10.0% below" in own.sentence
+
+
+def test_the_first_screen_bounds_the_gain_and_qualifies_the_answer(scored, prices):
+    doubted = {"untrained": 1.0, "reads": ["VIX"]}
+    study = scored(prices(200), {"lstm": 0.0}, facts={"lstm": doubted}, assumed=["VIX"])
+    top = read(study.results())[0].partition("Scores on the test dates")[0]
+    assert top.index("Ledger") < top.index(study.result.study.headline)
+    assert "finding nothing says little" in top and "lstm kept its untrained weights" in top
+    assert "The publication delay of VIX, read by lstm, was assumed" in top
+
+    results = scored(prices(), {"a": -0.5, "b": 0.1}).results()
+    assert "rules out a gain of more than 10.0% in RMSE" in read(results)[0]
+    assert results.verdicts.caveats == []
+    assert "rules out any gain" in read(scored(prices(), {"a": -0.5}).results())[0]
+    assert "rules out" not in read(scored(prices(30)).results())[0]
+
+
+def test_a_suspect_win_is_explained_once_at_the_top(scored, prices):
+    text, _ = read(scored(prices(), {"seer": 0.9}).results())
+    top = text.partition("Scores on the test dates")[0]
+    assert top.count("no real forecast of a traded price achieves") == 1
+    assert "do not rely on its forecast" in text and "Suspect means" in text
+
+
+def test_the_portfolios_figures_are_those_of_its_value(scored, prices):
+    details = scored(prices(series=tuple("ABC")), {"ridge": 0.1}).result.details
+    stakes = details["equal_stakes"].query("model == 'ridge'").set_index("traded_at")
+    each = details["trading"].query("model == 'ridge'").groupby("traded_at")["total_return"]
+    for price, curve in zip(stakes.index, ("equity", "best_case_equity"), strict=True):
+        value = pd.Series([1, *details[curve]["ridge"]])
+        moves, own = value.pct_change(), stakes.loc[price]
+        assert own["total_return"] == pytest.approx(each.mean()[price])
+        assert own["total_return"] == pytest.approx(value.iloc[-1] - 1)
+        assert own["max_drawdown"] == pytest.approx((1 - value / value.cummax()).max())
+        assert own["sharpe"] == pytest.approx(moves.mean() / moves.std(ddof=0) * 261**0.5, rel=0.02)
+
+
+def test_hundreds_of_series_fit_and_the_extremes_can_be_picked(scored, prices, monkeypatch):
+    study = scored(prices(120, series=[f"S{n:02}" for n in range(40)]))
+    table = study.result.details["by_series"]
+    table.loc[table["model"] == "ridge", "rmse_ratio"] = [1 + n * 7 % 40 / 100 for n in range(40)]
+    results = study.results(drawn="S01")
+    everything = picker.pick(results, grids.next_forecasts(results))
+    assert (len(everything.data["series"]), everything.left_out) == (40, 0)
+    monkeypatch.setattr(picker, "MOST_BYTES", 2000)
+    few = picker.pick(results, grids.next_forecasts(results))
+    assert few.data["marks"] == {"best": "S00", "median": "S20", "worst": "S17"}
+    assert {own["name"] for own in few.data["series"]} == {"S00", "S01", "S17", "S20"}
+    assert few.left_out == 36
+
+
+def test_the_prices_of_a_series_have_the_same_decimals():
+    table = pd.DataFrame({"series": list("AAAB"), "price": [99.5, 100.25, 101.0, 0.0123]})
+    grid = grids.grid(table, {"price": ("Price", amount)})
+    assert texts(grid) == [["99.500"], ["100.250"], ["101.000"], ["0.0123000"]]
 
 
 def test_the_worked_window_has_a_chosen_lookback_or_says_so(scored, prices, model):
@@ -274,16 +347,21 @@ def test_sensitivity_needs_a_second_candidate(scored, prices):
 
 def test_many_series_are_counted_and_their_verdicts_named(scored, prices):
     table = prices(series=("A", "B"))
-    text, _ = read(scored(table, {"seer": 0.9}).results())
+    text, _ = read(scored(table, {"seer": 0.1}).results())
     assert "2 of 2" in text and "some model did better than every benchmark on A and B." in text
     assert re.search(r"worst miss of seer was on [\d-]+, in [AB]\.", text)
-    assert "The table covers every series." in text
-    assert "no series earns a one-step verdict" in read(scored(table).results())[0]
+    assert "The plot shows A only, while the table covers every series." in text
+    assert "no series earns a verdict" in read(scored(table).results())[0]
 
 
 @pytest.mark.parametrize(
     ("source", "said"),
-    [("data/input/my_fund.csv", "“my fund”"), ("https://example.org/get?id=1", "this series")],
+    [
+        ("data/input/my_fund.csv", "“my fund”"),
+        ("data/input/x.csv.gz", "“x”"),
+        ("data/input/BRK.B.zip", "“BRK.B”"),
+        ("https://example.org/get?id=1", "this series"),
+    ],
 )
 def test_a_nameless_series_goes_by_its_file(scored, prices, source, said):
     results = scored(prices(series=("series",))).results()

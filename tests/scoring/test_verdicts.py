@@ -76,7 +76,7 @@ def test_drift_alone_is_not_skill():
     own = evaluate(split(prices), {"m": grown}, EvaluateSettings()).verdicts["models"]["m"]
     assert own["p_against"]["persistence"] < 1e-4
     assert own["verdict"] == "no_evidence"
-    assert own["sentence"].endswith("but it did not beat drift.")
+    assert own["sentence"].endswith("But it did not beat drift.")
 
 
 def test_a_model_must_beat_the_seasonal_benchmark_too():

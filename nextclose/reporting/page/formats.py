@@ -5,21 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from nextclose.reporting.text.phrases import p_text
-
-
-def percent(share: float) -> str:
-    """Small shares get a second decimal, since that is where models differ."""
-    return f"{share:z,.{2 if 0 < abs(share) < 0.01 else 1}%}"
-
-
-def change(share: float) -> str:
-    return f"{share:+z,.1%}"
-
-
-def p_value(p: float) -> str:
-    return p_text(p).removeprefix("p ").removeprefix("= ")
-
 
 def whole(number: float) -> str:
     return f"{number:,.0f}"

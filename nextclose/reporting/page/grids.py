@@ -9,10 +9,11 @@ import pandas as pd
 from nextclose.core.words import counted
 from nextclose.reporting.page import formats as f
 from nextclose.reporting.page.results import Json, Model, Results
-from nextclose.reporting.text.phrases import amount, listing, ratio
+from nextclose.reporting.text.phrases import amount, listing, p_value, ratio
 
 # Beyond this a table names the file that holds the rest, so that a page stays small.
 MOST_ROWS = 500
+MOST_SERIES = 1000
 MOST_DECISIONS = 60
 WINDOW_ENDS = 6
 # A column with a longer text than this gets a line to itself on a phone.
@@ -25,14 +26,8 @@ FORECASTER: Column = ("Forecaster", str)
 MODEL: Column = ("Model", str)
 SERIES: Column = ("Series", str)
 VERDICT: Column = ("Verdict", lambda word: word.replace("_", " "))
-P_VALUE: Column = ("p-value", f.p_value)
-RATIO: Column = ("RMSE ratio", ratio)
+P_VALUE: Column = ("p-value", p_value)
 STEPS: Column = ("Steps ahead", f.whole)
-FORECAST: dict[str, Column] = {
-    "forecast": ("Forecast", amount),
-    "lower": ("Range from", amount),
-    "upper": ("Range to", amount),
-}
 
 
 @dataclass(frozen=True)
@@ -51,91 +46,88 @@ class Grid:
 
 
 def grid(table: pd.DataFrame, columns: Mapping[str, Column], most: int = MOST_ROWS) -> Grid:
-    """The `columns` of `table` that have any value."""
+    """The `columns` of `table` that have any value. A series' amounts share their decimals."""
     keys = [key for key in columns if key in table and table[key].notna().any()]
+    shown = table.head(most)
+    largest = shown[[key for key in keys if columns[key][1] is amount]].abs().max(axis=1)
+    series = shown["series"].fillna("") if "series" in shown else [0] * len(shown)
+    sizes = largest.astype(float).groupby(list(series)).transform("median")
+
+    def cell(key: str, value: Any, size: float) -> tuple[str, Any]:
+        if pd.isna(value):
+            return "", None
+        write = columns[key][1]
+        return amount(value, size or None) if write is amount else write(value), value
+
     rows = [
-        [
-            ("", None) if pd.isna(value) else (columns[key][1](value), value)
-            for key, value in zip(keys, row, strict=True)
-        ]
-        for row in table[keys].head(most).itertuples(index=False)
+        [cell(key, value, size) for key, value in zip(keys, row, strict=True)]
+        for row, size in zip(shown[keys].itertuples(index=False), sizes, strict=False)
     ]
     numeric = [pd.api.types.is_numeric_dtype(table[key]) for key in keys]
     return Grid(keys, [columns[key][0] for key in keys], numeric, rows, len(table) - len(rows))
 
 
-def _figures(results: Results) -> pd.DataFrame:
+def standings(results: Results) -> pd.DataFrame:
+    """A row per forecaster, with the one p-value that decides its verdict."""
     return pd.DataFrame(
-        [{"model": name, **own} for name, own in results.verdicts["models"].items()]
+        {"model": name, **dict(own), "p_value": own.deciding_p}
+        for name, own in results.verdicts.models.items()
     )
 
 
-def _with_p_values(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` without the p-value for a lead wherever its verdict does not rest on one."""
-    return table.assign(
-        p_value=table["p_value"].mask(table["verdict"].isin(["benchmark", "worse"]))
-    )
+def _errors(results: Results) -> dict[str, Column]:
+    """The columns for errors in their own units, which only a single series has, and the ratio."""
+    style = results.style
+    errors = [key for key in (style.error_name, "mae") if not results.many]
+    heading = "Median ratio" if results.many else f"{style.error} ratio"
+    return {key: (key.upper(), amount) for key in errors} | {style.ratio_column: (heading, ratio)}
 
 
 def scores(results: Results) -> Grid:
-    table, series = _with_p_values(_figures(results)), results.verdicts["test"]["series"]
-    ahead = table["series_ahead"].where((table["model"] != "persistence") & results.many)
+    table, study = standings(results), results.verdicts
+    ahead = table["series_ahead"].where((table["model"] != study.reference) & results.many)
     return grid(
-        table.assign(
-            series_ahead=ahead, p_worse=table["p_worse"].where(table["verdict"] == "worse")
-        ),
+        table.assign(series_ahead=ahead),
         {
             "model": FORECASTER,
             "verdict": VERDICT,
-            "rmse": ("RMSE", amount),
-            "mae": ("MAE", amount),
-            "rmse_ratio": ("Median ratio", ratio) if results.many else RATIO,
-            "series_ahead": ("Series ahead", lambda number: f"{f.whole(number)} of {series:,}"),
+            **_errors(results),
+            "series_ahead": ("Series ahead", lambda n: f"{f.whole(n)} of {study.test.series:,}"),
             "p_value": P_VALUE,
-            "p_worse": ("p-value (loss)", f.p_value),
         },
     )
 
 
-def next_forecasts(results: Results) -> Grid:
-    """The first and the last step, for the series that is drawn."""
-    table = results.next[results.next["series"] == results.drawn]
-    last = table["horizon"].max()
-    columns: dict[str, Column] = {"model": FORECASTER, "horizon": STEPS, **FORECAST}
-    if last == 1:
-        del columns["horizon"]
-    return grid(
-        table[table["horizon"].isin([1, last])].sort_values("horizon", kind="stable"), columns
-    )
+def next_forecasts(results: Results, figures: Mapping[str, Column] | None = None) -> Grid:
+    """The first and last step of every series, for `picker.pick`. `figures` replace the usual."""
+    last = results.style.horizon
+    table = results.next[results.next["horizon"].isin([1, last])]
+    columns = {"series": SERIES, "model": FORECASTER} | ({"horizon": STEPS} if last > 1 else {})
+    columns |= figures or {
+        "forecast": ("Forecast", amount),
+        "lower": ("Range from", amount),
+        "upper": ("Range to", amount),
+    }
+    return grid(table.sort_values("horizon", kind="stable"), columns, len(table))
 
 
 def overview(results: Results) -> Grid:
-    """A row per series: each model's one-step test error, and any verdict that it earned."""
-    table = results.scores.query("split == 'test' and horizon == 1")
-    table = table[table["model"].isin(list(results.models))]
+    """A row per series: each model's test error over all steps, and any verdict that it earned."""
     # Model names are lower case, so these capitals cannot clash with one.
-    wide = table.pivot(index="series", columns="model", values="rmse_ratio")
+    wide, table = results.ratios_by_series, results.scores[results.scores["split"] == "test"]
     wide["Dates"] = table.groupby("series")["dates"].max()
-    settled = table[table["verdict"] != "no_evidence"]
-    found = settled["model"] + " " + settled["verdict"]
-    wide["Verdicts"] = found.groupby(settled["series"]).agg(", ".join)
+    settled = table[~table["verdict"].isin(["no_evidence", "benchmark"])]
+    found: dict[str, list[str]] = {}
+    for (series, model, verdict), own in settled.groupby(["series", "model", "verdict"]):
+        steps = f" at step {listing(list(map(str, own['horizon'])))}"
+        found.setdefault(series, []).append(
+            f"{model} {verdict}{steps * (results.style.horizon > 1)}"
+        )
+    wide["Verdicts"] = pd.Series({series: "; ".join(each) for series, each in found.items()})
     columns: dict[str, Column] = {"series": SERIES, "Dates": ("Test dates", f.whole)}
     columns |= {name: (name, ratio) for name in results.models}
     columns["Verdicts"] = ("Verdicts", str)
-    return grid(wide.reset_index(), columns)
-
-
-def next_by_series(results: Results) -> Grid:
-    table = results.next
-    columns: dict[str, Column] = {
-        "series": SERIES,
-        "origin_date": ("Origin", f.day),
-        "last_close": ("Last value", amount),
-    }
-    return grid(
-        table[(table["model"] == results.leader) & (table["horizon"] == 1)],
-        columns | FORECAST,
-    )
+    return grid(wide.reset_index(), columns, MOST_SERIES)
 
 
 def decisions(results: Results) -> Grid:
@@ -216,83 +208,28 @@ def trials(results: Results) -> Grid:
         {
             "model": MODEL,
             "settings": ("Candidate", str),
-            "rmse": ("RMSE", amount),
-            "mae": ("MAE", amount),
-            "rmse_ratio": RATIO,
+            **_errors(results),
         },
     )
 
 
 def ratios_by_split(results: Results) -> Grid:
-    """One-step RMSE ratios; the median over series."""
-    table = results.scores.query("horizon == 1 and model != 'persistence'")
-    wide = table.pivot_table("rmse_ratio", "model", "split", "median", sort=False)
-    columns = {split: (name, ratio) for split, name in SPLITS.items()}
+    """One-step ratios; the median over series."""
+    table, style = results.scores, results.style
+    table = table[(table["horizon"] == 1) & (table["model"] != style.reference)]
+    wide = table.pivot_table(style.ratio_column, "model", "split", "median", sort=False)
+    columns = {split: (name + style.first_step, ratio) for split, name in SPLITS.items()}
     return grid(wide.reset_index(), {"model": FORECASTER} | columns)
-
-
-def errors(results: Results, split: str) -> Grid:
-    """One-step errors of a study's only series."""
-    table = results.scores[(results.scores["horizon"] == 1) & (results.scores["split"] == split)]
-    columns = {key: (key.upper(), amount) for key in ("mae", "mse", "rmse")}
-    return grid(table, {"model": (SPLITS[split], str)} | columns)
-
-
-def ranges(results: Results) -> Grid:
-    return grid(
-        _figures(results),
-        {
-            "model": FORECASTER,
-            "coverage": ("Inside the range", f.percent),
-            "interval_score_ratio": ("Interval score ratio", ratio),
-        },
-    )
 
 
 def horizons(results: Results) -> Grid:
     table = results.details["horizons"]
+    deciding = table["p_value"].mask(table["verdict"] == "worse", table["p_worse"])
     return grid(
-        _with_p_values(table[table["verdict"] != "benchmark"]),
-        {
-            "model": MODEL,
-            "horizon": STEPS,
-            "verdict": VERDICT,
-            "rmse_ratio": RATIO,
-            "p_value": P_VALUE,
-        },
-    )
-
-
-def worst(results: Results) -> Grid:
-    return grid(
-        results.details["worst"],
-        {"model": FORECASTER}
-        | ({"series": SERIES} if results.many else {})
-        | {
-            "target_date": ("Target date", f.day),
-            "observed_close": ("Observed", amount),
-            "forecast": ("Forecast", amount),
-            "persistence": ("Persistence", amount),
-            "error": ("Error", amount),
-        },
-    )
-
-
-def trading(results: Results) -> Grid:
-    """Medians over series. A break-even cost is given for a single series only."""
-    table = results.details["trading"].groupby("model", sort=False).median(numeric_only=True)
-    limit = table["break_even_bps"]
-    return grid(
-        table.assign(break_even_bps=limit.where((limit > 0) & (not results.many))).reset_index(),
-        {
-            "model": ("Rule", str),
-            "total_return": ("Return", f.change),
-            "sharpe": ("Sharpe ratio", "{:z.2f}".format),
-            "max_drawdown": ("Largest fall", f.percent),
-            "time_in_market": ("Time invested", "{:.0%}".format),
-            "turnover": ("Trades a year", "{:,.1f}".format),
-            "break_even_bps": ("Break-even cost", "{:,.1f} bp".format),
-        },
+        table.assign(p_value=deciding)[table["verdict"] != "benchmark"],
+        {"model": MODEL, "horizon": STEPS, "verdict": VERDICT}
+        | _errors(results)
+        | {"p_value": ("p-value of this step", p_value)},
     )
 
 

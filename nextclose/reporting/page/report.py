@@ -4,12 +4,15 @@ import base64
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from nextclose.core.words import counted
-from nextclose.reporting.page import descriptions, formats, grids, prose, tuning
+from nextclose.reporting.page import close, descriptions, formats, grids, picker, prose, tuning
 from nextclose.reporting.page.results import Results
-from nextclose.reporting.style import Style
 from nextclose.reporting.text import phrases
+
+# The tables and sentences for a question's own template, which has the question's name.
+OWN_CODE = {"close": close}
 
 
 def render(results: Results) -> str:
@@ -23,7 +26,6 @@ def render(results: Results) -> str:
         optimized=False,  # each template is rendered once
     )
     environment.filters |= {
-        "amount": phrases.amount,
         "base64": lambda data: base64.b64encode(data).decode("ascii"),
         "counted": counted,
         "day": formats.day,
@@ -32,17 +34,31 @@ def render(results: Results) -> str:
         "setting": formats.setting,
         "whole": formats.whole,
     }
-    data = results.provenance
-    # Globals, because the macros that draw tables and figures need them too.
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    study, contents = results.verdicts, {}
+
+    def anchor(name: str, label: str) -> Markup:
+        """The `id` of a section, which is thereby listed in the contents."""
+        contents[name] = label
+        return Markup('id="{}"').format(name)
+
+    # These are globals, because the macros that draw tables and figures need them too.
     environment.globals |= {
         "results": results,
-        "verdicts": results.verdicts,
-        "horizon": results.verdicts["test"]["horizon"],
-        "is_price": data["kind"] == "price",
-        "style": Style.of(results.models, data["kind"], data["currency"]),
+        "verdicts": study,
+        "leader": study.models[study.leader],
+        "horizon": study.test.horizon,
+        "is_price": study.kind == "price",
+        "style": results.style,
+        "subject": prose.subject(results),
+        "anchor": anchor,
+        "contents": contents,
         "descriptions": descriptions,
         "grids": grids,
+        "picker": picker,
         "prose": prose,
         "tuning": tuning,
+        "own": OWN_CODE.get(study.question),
     }
-    return environment.get_template("report.html").render()
+    name = study.question if study.question in OWN_CODE else "report"
+    return environment.get_template(f"{name}.html").render()

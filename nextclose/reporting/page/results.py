@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from nextclose.datasets.columns import COVARIATE, label
+from nextclose.reporting.outputs import DescribedVerdicts
+from nextclose.reporting.style import Style
 
 Json = Mapping[str, Any]
-DETAILS = ["attention", "horizons", "importance", "pairs", "series", "trading", "worst"]
 
 
 @dataclass(frozen=True)
@@ -86,20 +88,26 @@ class Results:
     cleaning: Json
     split: Json
     covariates: list[Json]
-    verdicts: Json
+    verdicts: DescribedVerdicts
     ledger: Json
     trials: pd.DataFrame
     scores: pd.DataFrame
+    tested: pd.DataFrame  # metrics/test_predictions.csv
     next: pd.DataFrame
     details: Mapping[str, pd.DataFrame]
     models: Mapping[str, Model]
     sample: pd.DataFrame  # the worked window of the `simplest` model
     plots: Mapping[str, bytes]
     drawn: str  # the series that the plots of a single series show
+    zoom: int  # how many dates a close-up shows
+
+    @cached_property
+    def style(self) -> Style:
+        return Style.of(self.verdicts, self.provenance["currency"])
 
     @property
     def many(self) -> bool:
-        return self.verdicts["test"]["series"] > 1
+        return self.verdicts.test.series > 1
 
     @property
     def validated(self) -> bool:
@@ -116,9 +124,16 @@ class Results:
         return [entry for entry in self.covariates if entry["name"] in kept]
 
     @property
-    def leader(self) -> str:
-        """The model with the lowest test error, among those that won if any did."""
-        figures = self.verdicts["models"]
-        return min(
-            self.models, key=lambda m: (figures[m]["verdict"] != "better", figures[m]["rmse_ratio"])
-        )
+    def ratios_by_series(self) -> pd.DataFrame:
+        """The test error ratio over all steps, with a row per series and a column per model."""
+        ratios = self.details["by_series"].set_index(["series", "model"])[self.style.ratio_column]
+        return ratios.unstack()[list(self.models)]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The libraries that any model used."""
+        return {k: v for model in self.models.values() for k, v in model.record["versions"].items()}
+
+    def notes(self, kind: str) -> list[str]:
+        """The sentence of that `kind` on each model that has one."""
+        return [own.notes[kind] for own in self.verdicts.models.values() if kind in own.notes]

@@ -5,9 +5,9 @@ from statistics import median
 
 import pandas as pd
 
-from nextclose.reporting.page.formats import percent
 from nextclose.reporting.page.results import Json, Model
-from nextclose.reporting.text.phrases import gap
+from nextclose.reporting.style import Style
+from nextclose.reporting.text.phrases import gap, percent
 
 # A loss that moves by less than this share is called level.
 NOTICEABLE = 0.01
@@ -15,32 +15,32 @@ NOTICEABLE = 0.01
 WOBBLE_EPOCHS = 10
 
 
-def choice(name: str, model: Model, trials: pd.DataFrame) -> str:
+def choice(name: str, model: Model, trials: pd.DataFrame, style: Style) -> str:
     """Why the candidate that was chosen was."""
-    own = trials[trials["model"] == name]
+    own, ratio = trials[trials["model"] == name], style.ratio_column
     best, others = own[own["chosen"]].iloc[0], own[~own["chosen"]]
-    validated = pd.notna(best["rmse_ratio"])
+    validated = pd.notna(best[ratio])
     if not validated:
         text = f"{name} had one candidate ({best['settings']})."
     elif others.empty:
         text = (
             f"{name} had one candidate ({best['settings']}); its validation error was "
-            f"{gap(best['rmse_ratio'])}."
+            f"{gap(best[ratio], style.reference)}."
         )
     else:
-        second = others.loc[others["rmse_ratio"].idxmin()]
+        second = others.loc[others[ratio].idxmin()]
         text = f"Of {len(own):,} candidates for {name}, {best['settings']} was chosen"
-        if second["rmse_ratio"] <= best["rmse_ratio"]:
+        if second[ratio] <= best[ratio]:
             text += (
                 f". To six digits it tied with {second['settings']}; exact ties go to the simpler."
             )
         else:
-            behind = gap(second["rmse_ratio"] / best["rmse_ratio"], "the chosen one")
+            behind = gap(second[ratio] / best[ratio], "the chosen one")
             text += (
-                f" for the lowest validation error, {gap(best['rmse_ratio'])}. The error of the "
-                f"runner-up ({second['settings']}) was {behind}."
+                f" for the lowest validation error, {gap(best[ratio], style.reference)}. "
+                f"The error of the runner-up ({second['settings']}) was {behind}."
             )
-            if second["rmse_ratio"] < best["rmse_ratio"] * (1 + NOTICEABLE):
+            if second[ratio] < best[ratio] * (1 + NOTICEABLE):
                 text += " Other dates could easily reverse so small a lead."
     if model.settings.get("alpha") == "auto":
         alphas = [fit["alpha"] for fit in model.candidate["fits"]]

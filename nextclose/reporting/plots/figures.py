@@ -182,10 +182,9 @@ def name_rows(axes: Axes, names: Sequence[str], most: int = 22) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def level_with_persistence(draw: Callable[..., Line2D], style: Style, at: float = 1) -> Line2D:
-    """Persistence as a reference line; `draw` is a panel's `axvline` or `axhline`."""
-    pen = style.pen("persistence")
-    return draw(at, color=pen.colour, linestyle=pen.dashes, linewidth=1.3, label="persistence")
+def reference_line(draw: Callable[..., Line2D], style: Style, at: float = 1) -> Line2D:
+    """The reference benchmark as a straight line; `draw` is a panel's `axvline` or `axhline`."""
+    return draw(at, **stroke(style, style.reference, linewidth=1.3))
 
 
 def stroke(style: Style, name: str, **changes: Any) -> dict[str, Any]:
@@ -202,7 +201,7 @@ def dots(style: Style, name: str, **changes: Any) -> dict[str, Any]:
 def traced(style: Style, name: str, gap: int, **changes: Any) -> dict[str, Any]:
     """Like `stroke`, with a marker every `gap` points. Models take turns, as lines may coincide."""
     if name not in style.models:
-        return stroke(style, name, linewidth=1.2)
+        return stroke(style, name, linewidth=1.2) | changes
     count = len(style.models)
     markers = {
         "marker": style.pen(name).marker,

@@ -12,7 +12,7 @@ def timeline(table: pd.DataFrame, lines: list[str], style: Style) -> pd.DataFram
             {
                 "target_date": table["target_date"],
                 "line": line,
-                "colour": INK if line == "observed_close" else style.pen(line).colour,
+                "colour": INK if line == style.observed_column else style.pen(line).colour,
                 "value": table[line],
             }
         )

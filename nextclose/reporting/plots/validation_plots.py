@@ -12,16 +12,15 @@ from nextclose.reporting.plots.figures import (
     Panel,
     count_axis,
     dots,
-    level_with_persistence,
     name_rows,
     new_figure,
     number_axis,
+    reference_line,
     styled,
     with_legend,
 )
 from nextclose.reporting.style import INK, Style, short
 
-RATIO = "RMSE ÷ persistence's"
 # A model's candidates after its best few share one row.
 NAMED_TRIALS = 6
 RIVAL_CURVES = 8
@@ -34,7 +33,7 @@ LOWEST: dict[str, Any] = {
 @styled()
 def comparison(trials: pd.DataFrame, style: Style) -> Figure:
     """Every candidate's validation error, from metrics/trials.csv. The chosen ones are filled."""
-    if trials["rmse_ratio"].isna().all():
+    if trials[style.ratio_column].isna().all():
         figure, (axes,) = new_figure(Panel("Validation error of each candidate", "", "", 0.1))
         axes.text(0, 0.5, "There is no validation split, so nothing was compared.")
         axes.set_axis_off()
@@ -42,20 +41,25 @@ def comparison(trials: pd.DataFrame, style: Style) -> Figure:
 
     rows: list[tuple[str, str, pd.DataFrame]] = []
     for model in style.models:
-        own = _ranked(trials, model)
+        own = _ranked(trials, model, style)
         named = len(own) if len(own) <= NAMED_TRIALS + 1 else NAMED_TRIALS
         for place, words in enumerate(_row_names(own).iloc[:named]):
             rows.append((model, words, own.iloc[[place]]))
         if len(own) > named:
             rows.append((model, f"{len(own) - named:,} others", own.iloc[named:]))
     figure, (axes,) = new_figure(
-        Panel("Validation error (lower is better)", RATIO, "", 0.3 * len(rows) + 0.3)
+        Panel(
+            f"Validation error{style.all_steps} (lower is better)",
+            style.ratio_label,
+            "",
+            0.3 * len(rows) + 0.3,
+        )
     )
     for row, (model, _, shown) in enumerate(rows):
-        _trials(axes, shown["rmse_ratio"], pd.Series(row, shown.index), shown, model, style)
+        _trials(axes, shown[style.ratio_column], pd.Series(row, shown.index), shown, model, style)
     name_rows(axes, [f"{short(model, 18)}: {words}" for model, words, _ in rows], 28)
     number_axis(axes.xaxis, 3)
-    return with_legend(figure, [*_choice_key(), level_with_persistence(axes.axvline, style)])
+    return with_legend(figure, [*_choice_key(), reference_line(axes.axvline, style)])
 
 
 @styled()
@@ -70,14 +74,14 @@ def search(trials: pd.DataFrame, style: Style) -> Figure | None:
         return None
     figure, panels = new_figure(
         *(
-            Panel(f"{short(model, 20)}: validation error", str(values.name), RATIO, 1.7)
+            Panel(f"{short(model, 20)}: validation error", str(values.name), style.ratio_label, 1.7)
             for model, _, values in varied
         )
     )
     for axes, (model, own, values) in zip(panels, varied, strict=True):
         distinct = values.drop_duplicates()
         order = list(distinct.sort_values(key=lambda v: pd.to_numeric(v, errors="coerce")))
-        _trials(axes, values.map(order.index), own["rmse_ratio"], own, model, style)
+        _trials(axes, values.map(order.index), own[style.ratio_column], own, model, style)
         every = math.ceil(len(order) * (min(max(map(len, order)), 10) + 1) / 38)
         axes.set_xticks(range(0, len(order), every), [short(v, 10) for v in order[::every]])
         axes.set_xlim(-0.5, len(order) - 0.5)
@@ -97,7 +101,7 @@ def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) ->
     models, validated = list(curves["model"].unique()), curves["validation_loss"].notna().any()
     layout = []
     for model in models:
-        layout.append(Panel(short(model, 20), "Epoch", "Loss (scaled MSE)", 1.4))
+        layout.append(Panel(short(model, 20), "Epoch", "Loss", 1.4))
         layout += [Panel("Validation close-up", "Epoch", "", 1.4)] if validated else []
     columns = len(layout) // len(models)
     figure, every = new_figure(*layout, columns=columns)
@@ -106,7 +110,7 @@ def learning_curves(curves: pd.DataFrame, trials: pd.DataFrame, style: Style) ->
         tried = curves[curves["model"] == model]
         chosen, *rivals = (
             tried[tried["candidate"] == candidate]
-            for candidate in _ranked(trials, model)["candidate"].head(1 + RIVAL_CURVES)
+            for candidate in _ranked(trials, model, style)["candidate"].head(1 + RIVAL_CURVES)
         )
         colour = style.pen(model).colour
         look: dict[str, Any] = {
@@ -150,15 +154,15 @@ def _loss_axes(axes: Axes) -> None:
         number_axis(axes.yaxis, 4)
 
 
-def _ranked(trials: pd.DataFrame, model: str) -> pd.DataFrame:
+def _ranked(trials: pd.DataFrame, model: str, style: Style) -> pd.DataFrame:
     own = trials[trials["model"] == model]
-    return own.sort_values(["chosen", "rmse_ratio"], ascending=[False, True], kind="stable")
+    return own.sort_values(["chosen", style.ratio_column], ascending=[False, True], kind="stable")
 
 
 def _varied(trials: pd.DataFrame) -> pd.DataFrame:
     """A column of text for each setting in which one model's `trials` differ."""
     table = trials.filter(regex=r"^lookback$|^searched\.").dropna(axis=1, how="all")
-    table = table.rename(columns=lambda name: name.removeprefix("searched.")).fillna("null")
+    table = table.rename(columns=lambda name: name.removeprefix("searched.")).fillna("None")
     table = table.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value))
     return table.loc[:, table.nunique() > 1]
 

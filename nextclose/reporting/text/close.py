@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from nextclose.reporting.text.phrases import listing, p_text
+from nextclose.reporting.text.phrases import change, listing
 from nextclose.scoring.close.diagnostics import SUSPECT_UNCHANGED
 from nextclose.scoring.close.trading import BEST_CASE, HOLD
 from nextclose.scoring.results import Verdicts
@@ -20,13 +20,17 @@ def model_notes(name: str, details: Mapping[str, pd.DataFrame], study: Verdicts)
     lead = "On the median series, " if several else ""
     notes = {}
     if (moved := direction[direction["moves"] > 0]).size:
-        test = "" if several else f" (Pesaran-Timmermann test, {p_text(moved['p_value'].iloc[0])})"
         hits, up = moved["hit_rate"].median(), moved["always_up"].median()
         down = f', and "down" {1 - up:.1%}' if up < 0.5 else ""
         notes["direction"] = (
-            f"{lead}{name} called the direction of {hits:.1%} of moves{test}; "
+            f"{lead}{name} called the direction of {hits:.1%} of moves; "
             f'saying "up" every time called {up:.1%}{down}.'
         )
+        if not several and moved["p_value"].iloc[0] < study.significance:
+            notes["direction"] += (
+                " Its calls and the moves were related (Pesaran-Timmermann test, with no "
+                "correction for the models tried)."
+            )
         echo = moved["echo"].median()
         share = "under 1%" if echo > 0.99 else f"{1 - echo:.0%}"
         size = f"{share} of the size of" if echo > 0 else "at least as large as"
@@ -34,33 +38,28 @@ def model_notes(name: str, details: Mapping[str, pd.DataFrame], study: Verdicts)
             ", so it mostly repeats the last value." if echo > 0.75 else "."
         )
     if len(trading):
-        notes["trading"] = _trading_note(name, details)
+        notes["trading"] = _trading_note(name, details["equal_stakes"], several)
     return notes
 
 
-def _trading_note(name: str, details: Mapping[str, pd.DataFrame]) -> str:
-    """The same equal stakes in every series as in the tables of equity."""
-    trading, tables = details["trading"], (details["best_case_equity"], details["equity"])
-    if tables[1].empty:
+def _trading_note(name: str, stakes: pd.DataFrame, several: bool) -> str:
+    """`stakes` is metrics/details/equal_stakes.csv, which the report's table also shows."""
+    returns = stakes.pivot(index="traded_at", columns="model", values="total_return")
+    if len(returns) < 2:
         return f"The test is too short to trade on the forecasts of {name}."
-    (best, best_hold), (real, hold) = (table[[name, HOLD]].iloc[-1] - 1 for table in tables)
-    prices = " or ".join(trading.loc[trading["traded_at"] != BEST_CASE, "traded_at"].unique())
-    stakes = (
-        "With equal stakes in each series, holding"
-        if trading["series"].nunique() > 1
-        else "Holding"
-    )
-    lead, kept = best - best_hold, real - hold
+    best, real = returns.loc[BEST_CASE], returns.drop(BEST_CASE).iloc[0]
+    lead, kept = best[name] - best[HOLD], real[name] - real[HOLD]
     if lead <= 0:
-        outcome = "Even in the best case it had no lead over buy and hold."
+        outcome = "So it had no lead on the dates that it forecast."
     else:
         share = "None" if kept <= 0 else "All" if kept >= lead else f"About {kept / lead:.0%}"
         outcome = f"{share} of its lead over buy and hold survives the wait."
     return (
-        f"{stakes} only when {name} forecast a rise, at {trading['cost_bps'].iloc[0]:g} bp a "
-        f"trade, returned {best:+.1%} if filled at the origin's close (the best case) and "
-        f"{real:+.1%} at the {prices}, the first price that could be had, against {hold:+.1%} for "
-        f"buy and hold. {outcome}"
+        f"{'With equal stakes in each series, holding' if several else 'Holding'} only when "
+        f"{name} forecast a rise, at {stakes['cost_bps'].iloc[0]:g} bp a trade, returned "
+        f"{change(real[name])} at the {real.name}, the first price that could be had, against "
+        f"{change(real[HOLD])} for buy and hold. Filled at the origin's close (the best case), it "
+        f"returned {change(best[name])} against {change(best[HOLD])}. {outcome}"
     )
 
 

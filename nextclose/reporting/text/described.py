@@ -1,57 +1,11 @@
-"""An evaluation with its sentences added, as users get it in metrics/ and from `score`."""
+"""Add its sentences to an evaluation."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
-import pandas as pd
-
+from nextclose.reporting.outputs import Described, DescribedStanding, DescribedVerdicts
 from nextclose.reporting.text import close, wording
-from nextclose.scoring.results import Evaluation, Standing, Verdicts
+from nextclose.scoring.results import Evaluation
 
 # The modules that give a question's own `model_notes` and `warnings`.
 OWN_SENTENCES = {"close": close}
-
-
-class DescribedStanding(Standing):
-    sentence: str
-    notes: dict[str, str]
-
-
-class DescribedVerdicts(Verdicts):
-    """All of metrics/verdicts.json."""
-
-    headline: str
-    notes: dict[str, str]
-    inputs_compared: list[str]  # a sentence for each of the `twins`
-    warnings: list[str]
-    models: dict[str, DescribedStanding]  # type: ignore[assignment]
-
-
-@dataclass(frozen=True)
-class Described:
-    """The contents of the files under metrics/, by the same names. See docs/statistics.md."""
-
-    study: DescribedVerdicts
-    scores: pd.DataFrame
-    predictions: pd.DataFrame
-    test_predictions: pd.DataFrame
-    next: pd.DataFrame
-    details: dict[str, pd.DataFrame]
-
-    @cached_property
-    def verdicts(self) -> dict[str, Any]:
-        """`study` as plain values, the headline first."""
-        return {"headline": self.study.headline} | self.study.model_dump(mode="json")
-
-    def leaderboard(self) -> dict[str, dict[str, Any]]:
-        """The few figures of each forecaster that fit on a line, rounded."""
-        board = {}
-        for name, own in self.study.models.items():
-            figures = {key: own.figure(key) for key in self.study.figures}
-            rounded = {key: float(f"{x:.6g}") for key, x in figures.items() if x is not None}
-            board[name] = rounded | {"p_value": float(f"{own.p_value:.3g}"), "verdict": own.verdict}
-        return board
 
 
 def describe(result: Evaluation) -> Described:
@@ -75,6 +29,7 @@ def describe(result: Evaluation) -> Described:
         models=models,
         headline=wording.headline(study),
         notes=wording.study_notes(study),
+        caveats=wording.caveats(study),
         inputs_compared=[sentences[pair] for pair in study.twins],
         warnings=warnings + wording.input_warnings(details),
     )

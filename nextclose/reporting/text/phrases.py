@@ -22,8 +22,22 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def p_value(p: float) -> str:
+    """A p-value as a table gives it. Sentences give the same digits."""
+    return "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
 def p_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
+
+
+def percent(share: float) -> str:
+    """Small shares get a second decimal, since that is where models differ."""
+    return f"{share:z,.{2 if 0 < abs(share) < 0.01 else 1}%}"
+
+
+def change(share: float) -> str:
+    return f"{share:+z,.1%}"
 
 
 def gap(ratio: float, other: str = "persistence") -> str:
@@ -35,5 +49,4 @@ def gap(ratio: float, other: str = "persistence") -> str:
         return f"{ratio:.1f} times {theirs}"
     if abs(ratio - 1) < 0.00005:
         return f"within 0.01% of {theirs}"
-    size = f"{abs(ratio - 1):.{2 if abs(ratio - 1) < 0.01 else 1}%}"
-    return f"{size} {'below' if ratio < 1 else 'above'} {theirs}"
+    return f"{percent(abs(ratio - 1))} {'below' if ratio < 1 else 'above'} {theirs}"

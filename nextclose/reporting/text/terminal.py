@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from nextclose.core.words import counted
-from nextclose.reporting.text.described import Described, DescribedVerdicts
-from nextclose.reporting.text.phrases import amount, ratio
+from nextclose.reporting.outputs import Described, DescribedVerdicts
+from nextclose.reporting.text.phrases import amount, p_value, ratio
 
 WIDTH = 100
 SERIES_SHOWN = 3
@@ -66,8 +66,7 @@ def _scores(study: DescribedVerdicts, unit: str) -> Iterator[RenderableType]:
             row[f"{100 * (1 - study.significance):g}% interval"] = (
                 "" if name == reference else bounds
             )
-        p = "<0.001" if own.p_value < 0.001 else f"{own.p_value:.3f}"
-        row["p(better)"] = "" if own.verdict == "benchmark" else p
+        row["p-value"] = "" if own.deciding_p is None else p_value(own.deciding_p)
         if "coverage" in study.figures:
             row["coverage"] = f"{own.figure('coverage'):.1%}"
         rows.append(row | {"verdict": own.verdict})
@@ -76,6 +75,7 @@ def _scores(study: DescribedVerdicts, unit: str) -> Iterator[RenderableType]:
     if test.series > 1:
         title = f"Test errors{steps} of {test.series:,} series; median ratio to {reference}'s"
     yield from _table(title, rows)
+    yield Text(f"A p-value under {study.significance:g} makes luck an unlikely explanation.", "dim")
 
 
 def _sentences(result: Described) -> Iterator[RenderableType]:
@@ -88,8 +88,9 @@ def _sentences(result: Described) -> Iterator[RenderableType]:
         if pair.verdict != "no_evidence" and (pair.model, pair.other) not in study.twins
     ]
     lines = [own.sentence for own in models] + decided[: len(models)]
-    lines += [own.notes[k] for own in models for k in ("untrained", "seeds") if k in own.notes]
-    yield _bullets([*lines, *study.notes.values()], study.warnings)
+    lines += [own.notes["seeds"] for own in models if "seeds" in own.notes]
+    lines += [note for note in study.notes.values() if note not in " ".join(study.caveats)]
+    yield _bullets(lines, [*study.caveats, *study.warnings])
     if study.inputs_compared:
         yield Text("\nDoes the input matter? Models that differ in nothing else", "bold")
         yield _bullets(study.inputs_compared)
@@ -120,7 +121,7 @@ def _worst(result: Described) -> Iterator[RenderableType]:
         amounts = (amount(value, values.abs().max()) for value in values)
         cells = dict(zip(["observed", "forecast", "persistence", "error"], amounts, strict=True))
         rows.append(_labels(row, result) | {"date": str(row["target_date"].date())} | cells)
-    yield from _table("Worst test date", rows)
+    yield from _table("Worst miss in the test", rows)
 
 
 def _next(result: Described, unit: str) -> Iterator[RenderableType]:

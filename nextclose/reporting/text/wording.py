@@ -7,12 +7,14 @@ from typing import Any
 import pandas as pd
 
 from nextclose.core.words import counted
-from nextclose.reporting.text.phrases import gap, listing, p_text
+from nextclose.reporting.text.phrases import gap, listing, p_text, percent
 from nextclose.scoring.results import Doubt, Verdicts
 from nextclose.scoring.verdicts import LEAST_LEAD
 
 # New extremes on a few dates are to be expected of any input.
 OUTSIDE_RANGE = 0.1
+# A test that would often miss a gain of this size shows little by finding none.
+WEAK_TEST = 0.1
 BENCHMARKS = {
     "persistence": "repeats the last known value",
     "drift": "extends the last known value by its mean change",
@@ -55,43 +57,50 @@ def _result(ratio: float, other: str, study: Verdicts) -> str:
     return f"{where}its error ({study.error_name.upper()}) was {gap(ratio, other)}"
 
 
+def _tested(name: str, study: Verdicts) -> str:
+    """A model's error, and the error that the test compares, where that is another."""
+    own, how = study.models[name], []
+    if study.test.series > 1:
+        how.append("pools the series")
+    if study.weighted:
+        how.append("weighs errors by volatility")
+    result = _result(own.ratio, study.reference, study)
+    if not how:
+        return result
+    return f"{result}; in the test, which {listing(how)}, {gap(own.tested_ratio, study.reference)}"
+
+
 def verdict_sentence(name: str, study: Verdicts) -> str:
+    """The verdict with the p-value that decides it, what was tested, and why that settles it."""
     own, reference, level = study.models[name], study.reference, study.significance
-    if own.verdict == "benchmark":
+    if own.deciding_p is None:
         return benchmark_sentence(name, study)
-    result, p = _result(own.ratio, reference, study), f"corrected {p_text(own.p_value)}"
+    evidence = f"({p_text(own.deciding_p)}): {_tested(name, study)}."
     if own.verdict == "suspect":
-        return f"{name} beat every benchmark, but the win is suspect: {result} ({p}). " + " ".join(
-            doubt_sentence(name, doubt, study) for doubt in own.doubts
-        )
+        doubts = " ".join(doubt_sentence(name, doubt, study) for doubt in own.doubts)
+        return f"{name} beat every benchmark, but the win is suspect {evidence} {doubts}"
     if own.verdict == "better":
-        return f"{name} beat every benchmark: {result}, a gain too large for chance ({p})."
+        return f"{name} beat every benchmark {evidence} That lead is too steady for chance."
     if own.verdict == "worse":
-        return (
-            f"{name} did worse than {reference}: {result}, a loss too large for chance "
-            f"(corrected {p_text(own.p_worse)})."
-        )
+        return f"{name} did worse than {reference} {evidence} That loss is too steady for chance."
     opening = f"No evidence that {name} beats"
     if study.too_short:
         dates = counted(study.test.dates, "test date")
-        return f"{opening} {reference}: {result}, but {dates} cannot settle it."
+        return f"{opening} {reference} {evidence} But {dates} cannot settle it."
     if own.ratio >= 1:
-        return f"{opening} {reference}: {result}."
-    if (alone := own.p_against[reference]) >= level:
-        return (
-            f"{opening} {reference}: {result}, which chance can explain "
-            f"({p_text(alone)} before correction)."
-        )
+        return f"{opening} {reference} {evidence}"
+    if own.p_against[reference] >= level:
+        return f"{opening} {reference} {evidence} Chance can explain that."
     unbeaten = [
         benchmark
         for benchmark, against in own.p_against.items()
         if against >= level or own.ratio >= (1 - LEAST_LEAD) * study.models[benchmark].ratio
     ]
     if unbeaten:
-        return f"{opening} every benchmark: {result}, but it did not beat {listing(unbeaten)}."
+        return f"{opening} every benchmark {evidence} But it did not beat {listing(unbeaten)}."
     return (
-        f"{opening} every benchmark: {result}, which chance can explain once the "
-        f"{study.configurations:,} configurations tried are allowed for ({p})."
+        f"{opening} every benchmark {evidence} Chance can explain that once the "
+        f"{study.configurations:,} configurations tried are allowed for."
     )
 
 
@@ -152,24 +161,66 @@ def untrained_notes(name: str, study: Verdicts) -> dict[str, str]:
 
 
 def study_notes(study: Verdicts) -> dict[str, str]:
-    tried, gain = study.configurations, study.detectable_gain
-    notes = {"configurations": "1 model configuration has been scored on these test dates."}
+    tried = study.configurations
+    configurations = "1 model configuration has been scored on these test dates."
     if tried > 1:
-        notes["configurations"] = (
+        configurations = (
             f"{tried:,} model configurations have been scored on these test dates; "
             "the p-values allow for all of them."
         )
+    notes = {"ruled_out": _ruled_out(study), "configurations": configurations}
+    return {key: note for key, note in (notes | {"power": _power(study)}).items() if note}
+
+
+def _ruled_out(study: Verdicts) -> str | None:
+    """The largest gain that the interval of any model allows."""
+    models = {name: own for name, own in study.models.items() if own.verdict != "benchmark"}
+    bounds = [min(own.ratio_low, own.ratio) for own in models.values() if own.ratio_low is not None]
+    if not bounds:
+        return None
+    gain = 1 - min(bounds)
+    size = f"a gain of more than {percent(max(gain, 0.0001))}" if gain > 0 else "any gain"
+    which = listing(list(models)) if len(models) == 1 else "each of these models"
+    where = " on the median series" if study.test.series > 1 else ""
+    return (
+        f"For {which}, the data rules out {size} in {study.error_name.upper()} over "
+        f"{study.reference}{where}, with {100 * (1 - study.significance):g}% confidence."
+    )
+
+
+def _power(study: Verdicts) -> str | None:
+    """What the test could detect in any model, where `_ruled_out` bounds those that were tried."""
     if study.too_short:
-        notes["power"] = "The test period is too short to detect a gain of any size."
-    elif gain and gain >= 0.995:
-        notes["power"] = "A test this short would often miss even a near-perfect forecast."
-    elif gain:
-        shared = ", or one from a signal that all series share," if study.test.series > 1 else ""
-        notes["power"] = (
-            f"A test this long would usually detect an error {gap(1 - gain, study.reference)}; "
-            f"a smaller gain{shared} could go unseen."
-        )
-    return notes
+        return "The test period is too short to detect a gain of any size."
+    if not (gain := study.detectable_gain):
+        return None
+    if gain >= 0.995:
+        return "A test this short would often miss even a near-perfect forecast."
+    shared = ", or one from a signal that all series share," if study.test.series > 1 else ""
+    return (
+        "Had some other model been tried, a test this long would usually detect an error "
+        f"{gap(1 - gain, study.reference)}; a smaller gain{shared} could go unseen."
+    )
+
+
+def caveats(study: Verdicts) -> list[str]:
+    """What qualifies the headline: a weak test, untrained networks and assumed delays."""
+    found, won = [], study.models[study.leader].verdict in ("better", "suspect")
+    if study.too_short or (not won and (study.detectable_gain or 0) > WEAK_TEST):
+        found.append(f"With {counted(study.test.dates, 'test date')}, finding nothing says little.")
+        found[0] += f" {_power(study)}"
+    readers: dict[str, list[str]] = {}
+    for name, own in study.models.items():
+        found += untrained_notes(name, study).values()
+        # The headline already gives the doubts about a suspect win.
+        for doubt in own.doubts if own.verdict != "suspect" else []:
+            if doubt.cause == "assumed_delay":
+                readers.setdefault(listing(doubt.columns), []).append(name)
+    return found + [
+        f"The publication delay of {columns}, read by {listing(names)}, was assumed. Too long a "
+        "delay hides a signal and too short a one leaks, so declare it in covariates.delays."
+        for columns, names in readers.items()
+    ]
 
 
 def pair_sentence(pair: Mapping[str, Any], study: Verdicts) -> str:
@@ -181,7 +232,7 @@ def pair_sentence(pair: Mapping[str, Any], study: Verdicts) -> str:
         "no_evidence": f"No evidence that {model} does better or worse than {other}",
     }[pair["verdict"]]
     result = _result(pair[f"{study.error_name}_ratio"], other, study)
-    return f"{opening}: {result} (corrected {p_text(pair['p_value'])})."
+    return f"{opening}: {result} ({p_text(pair['p_value'])})."
 
 
 def seed_notes(name: str, seeds: pd.DataFrame, study: Verdicts) -> dict[str, str]:

@@ -17,15 +17,34 @@ YEAR = np.timedelta64(31_557_600, "s")
 
 
 def trade(scoring: Scoring) -> dict[str, pd.DataFrame]:
-    """The tables `trading`, with each rule on each series, and the value of equal stakes in all.
+    """The tables `trading`, with each rule on each series, and those of equal stakes in all series.
 
-    `equity` is that value if trades are at the first price that could be had after a forecast.
-    `best_case_equity` fills them at the origin's close, the very price that the forecast used.
+    `equity` is the value of those stakes if trades are at the first price that could be had after
+    a forecast. `best_case_equity` fills them at the origin's close, the very price that the
+    forecast used. `equal_stakes` has the figures of both, in that order.
     """
     first, equity = _trade(scoring, wait=True)
     best, best_equity = _trade(scoring, wait=False)
-    trading = pd.concat([first, best], ignore_index=True)
-    return {"trading": trading, "equity": equity, "best_case_equity": best_equity}
+    stakes = [_equal_stakes(*tables) for tables in ((first, equity), (best, best_equity))]
+    return {
+        "trading": pd.concat([first, best], ignore_index=True),
+        "equal_stakes": pd.concat(stakes, ignore_index=True),
+        "equity": equity,
+        "best_case_equity": best_equity,
+    }
+
+
+def _equal_stakes(trading: pd.DataFrame, equity: pd.DataFrame) -> pd.DataFrame:
+    """Each rule's figures for the portfolio whose value is `equity`. Stakes are not rebalanced."""
+    if trading["series"].nunique() < 2:
+        return trading.drop(columns="series")
+    table = trading.groupby("model", sort=False).mean(numeric_only=True)
+    values, dates = equity[table.index].to_numpy().T, equity["date"].to_numpy()
+    # The first value comes one period after the first purchase.
+    years = (dates[-1] - dates[0]) / YEAR * len(dates) / max(len(dates) - 1, 1) or np.inf
+    prices = " or ".join(trading["traded_at"].unique())
+    figures = performance(values, years) | {"traded_at": prices, "break_even_bps": np.nan}
+    return table.assign(**figures).reset_index()[trading.columns.drop("series")]
 
 
 def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -76,24 +95,30 @@ def backtest(
     trades = np.diff(held, prepend=False).astype(int)
     trades[:, -1] += held[:, -1]
     free = 1 + held * returns
-    growth = free * (1 - cost_bps / 1e4) ** trades
-    value = growth.cumprod(axis=1)
-    peak = np.maximum.accumulate(np.maximum(value, 1.0), axis=1)
-    risk = growth.std(axis=1)
-    sharpe = np.divide(growth.mean(axis=1) - 1, risk, out=np.zeros(len(held)), where=risk > 1e-12)
+    value = (free * (1 - cost_bps / 1e4) ** trades).cumprod(axis=1)
 
     count = trades.sum(axis=1)
     lead = np.log(free).sum(axis=1) - np.log(free[0]).sum()
     extra_trades = np.where(count > count[0], count - count[0], np.nan)
     break_even = np.where(lead > 0, -1e4 * np.expm1(-lead / extra_trades), 0.0)
     break_even[0] = np.nan
-    figures = {
-        "total_return": value[:, -1] - 1,
-        "sharpe": sharpe * np.sqrt(len(returns) / years),
-        "max_drawdown": (1 - value / peak).max(axis=1),
+    figures = performance(value, years) | {
         "time_in_market": held.mean(axis=1),
         "trades": count,
         "turnover": count / years,
         "break_even_bps": break_even,
     }
     return figures, value
+
+
+def performance(value: np.ndarray, years: float) -> dict[str, np.ndarray]:
+    """The return and risk (K,) of K stakes of 1, from their `value` (K, N) after each period."""
+    path = np.insert(value, 0, 1.0, axis=1)
+    returns = path[:, 1:] / path[:, :-1] - 1
+    risk = returns.std(axis=1)
+    sharpe = np.divide(returns.mean(axis=1), risk, out=np.zeros(len(value)), where=risk > 1e-12)
+    return {
+        "total_return": value[:, -1] - 1,
+        "sharpe": sharpe * np.sqrt(value.shape[1] / years),
+        "max_drawdown": (1 - path / np.maximum.accumulate(path, axis=1)).max(axis=1),
+    }
