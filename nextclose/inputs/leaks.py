@@ -15,6 +15,10 @@ from nextclose.inputs.sources import Source, uses_later_rows, uses_latest_range
 RANGE = {"high", "low"}
 
 
+class LookAheadError(StudyError):
+    """An input holds something that was not known at its origin."""
+
+
 def refuse_look_ahead(
     key: str,
     series: Mapping[str, pd.DataFrame],
@@ -32,7 +36,7 @@ def refuse_look_ahead(
 
     def refuse(culprits: list[Source], evidence: str, other_remedy: str) -> StudyError:
         names = listed([_describe(source) for source in culprits], 8)
-        return StudyError(
+        return LookAheadError(
             f"params.yaml: {key} uses {names}, which is look-ahead: {evidence}. "
             f"{_removal(key, culprits, everything)}{other_remedy}."
         )
