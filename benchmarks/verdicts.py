@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import traps
 from benchmarks.in_memory import run_study
-from nextclose.core.errors import StudyError
 from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import run_benchmarks
 from nextclose.fitting.facts import ModelFacts
+from nextclose.inputs.leaks import LookAheadError
 from nextclose.questions.close import Question
 from nextclose.scoring.lineup import Scoring, line_up
 from nextclose.scoring.settings import EvaluateSettings
@@ -174,9 +174,7 @@ def trap_verdicts(trap: Callable[[np.random.Generator], traps.Study], seed: int)
     study = trap(np.random.default_rng(seed))
     try:
         return _of_models(run_study(WithoutIntervals(study.pop("kind", "price")), **study))
-    except StudyError as error:
-        if "look-ahead" not in str(error):
-            raise
+    except LookAheadError:
         return []
 
 

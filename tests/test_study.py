@@ -105,7 +105,7 @@ def test_an_outsider_gets_the_verdict_of_the_same_forecasts_made_inside(root):
 def test_skill_and_its_absence_are_told_apart(root):
     tested = load_forecasts(root).set_index("target_date")
     move = tested["observed_close"] - tested["previous_close"]
-    for share, verdict in ((0.8, "better"), (-1, "worse")):
+    for share, verdict in ((0.15, "better"), (0.8, "suspect"), (-1, "worse")):
         made = (tested["previous_close"] + share * move).rename("forecast").to_frame()
         assert score(made, root).leaderboard()["external"]["verdict"] == verdict
 
