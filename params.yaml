@@ -59,7 +59,7 @@ inputs:                   # recipes that turn clean data into model rows
     covariates: []        # from covariate files, e.g. [VIX], or ["*"] for all
     form: stationary      # of those columns and covariates; or level
     features: []          # e.g. [rsi, macd, realised_volatility]
-    calendar: []          # of the target date: weekday, month, time_of_year
+    calendar: []          # of the target date: weekday, month, time_of_year, hour, time_of_day
     steps: []             # e.g. [{kind: winsor}, {kind: pca, k: 10}]
 
 models:                   # the key is your name for a model; kind names its code

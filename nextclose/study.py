@@ -14,6 +14,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
+from nextclose.core.moments import write_moment
 from nextclose.core.parallel.code import sources
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import parse_params, value_at
@@ -203,7 +204,8 @@ def _on_test_dates(forecasts: pd.DataFrame, splits: Splits) -> pd.DataFrame:
     table = table.assign(target_date=dates)[dates.between(first, last)]
     if table.empty:
         raise StudyError(
-            f"No target_date is a test date. Forecast {first:%Y-%m-%d} to {last:%Y-%m-%d}."
+            f"No target_date is a test date. "
+            f"Forecast {write_moment(first)} to {write_moment(last)}."
         )
 
     for column in table.columns.intersection(["forecast", "horizon"]):
@@ -211,6 +213,6 @@ def _on_test_dates(forecasts: pd.DataFrame, splits: Splits) -> pd.DataFrame:
         good = numbers % 1 == 0 if column == "horizon" else np.isfinite(numbers)
         for date, value in table.loc[~good, ["target_date", column]].to_numpy(object):
             wanted = "a whole number" if column == "horizon" else "a number"
-            raise StudyError(f"{column} is {value!r} for {date:%Y-%m-%d}. Make it {wanted}.")
+            raise StudyError(f"{column} is {value!r} for {write_moment(date)}. Make it {wanted}.")
         table[column] = numbers
     return table

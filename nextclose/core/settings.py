@@ -26,8 +26,24 @@ def _iso_date(text: str) -> str:
         raise ValueError('Write a date in quotes, such as "2020-12-31"') from None
 
 
+def iso_moment(text: str) -> str:
+    """`text` in its standard form, "2020-12-31" or "2020-12-31 16:00"."""
+    try:
+        if ":" not in text:
+            return datetime.date.fromisoformat(text).isoformat()
+        moment = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            'Write a date in quotes, such as "2020-12-31" or "2020-12-31 16:00"'
+        ) from None
+    if moment.tzinfo:
+        raise ValueError("Write the time without a zone, as data/clean/prices.csv has it")
+    return moment.isoformat(" ", "seconds").removesuffix(":00")
+
+
 # Dates stay text because DVC cannot track a param that YAML has turned into a date.
 IsoDate = Annotated[str, AfterValidator(_iso_date)]
+IsoMoment = Annotated[str, AfterValidator(iso_moment)]
 
 
 def parse(kind: type[T], value: Any, key: str) -> T:

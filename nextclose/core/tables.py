@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from nextclose.core.files import output_path
+from nextclose.core.moments import has_times
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -18,13 +19,15 @@ TEXT_COLUMNS = ("series", "model", "feature")
 
 
 def write_csv(path: str | Path, table: pd.DataFrame) -> None:
-    """Write `table` with ISO dates, empty cells for missing values, and text kept as text."""
+    """Write `table` with ISO dates or times, empty cells for missing values, and text as text."""
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    timed = any(has_times(c.to_numpy()) for c in arrow.columns if pa.types.is_timestamp(c.type))
     columns, quote = [], False
-    for column in pa.Table.from_pandas(table, preserve_index=False).columns:
+    for column in arrow.columns:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if pa.types.is_timestamp(column.type):
-            column = column.cast(pa.date32())
+            column = column.cast(pa.timestamp("s") if timed else pa.date32())
         elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             distinct = column.unique().drop_null().to_pylist()
             quote |= any(re.search(NEEDS_QUOTES, text) for text in distinct)
@@ -50,7 +53,7 @@ def read_csv(path: str | Path) -> pd.DataFrame:
         arrow = pyarrow.csv.read_csv(file, parse_options=parsing, convert_options=options)
     columns = {}
     for name, column in zip(arrow.column_names, arrow.columns, strict=True):
-        if pa.types.is_date(column.type):
+        if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
             column = column.cast(pa.timestamp("us"))
         elif pa.types.is_null(column.type):
             column = column.cast(pa.float64())

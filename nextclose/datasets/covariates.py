@@ -17,6 +17,7 @@ from pydantic import NonNegativeInt
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json, write_json
+from nextclose.core.moments import write_moment
 from nextclose.core.settings import Settings
 from nextclose.core.tables import read_csv, read_table
 from nextclose.datasets.columns import COVARIATE, KEYS, MARKET_COLUMNS, matching
@@ -141,7 +142,7 @@ def join_covariates(
                 delay_from="params" if label in delays else "default",
                 max_age_days=max_age,
                 shares_name=label != name,
-                first_known=None if first is None else str(first.astype("datetime64[D]")),
+                first_known=None if first is None else write_moment(first),
                 starts_late=first is not None and bool(first > dates.min()),
                 stale_rows=0 if first is None else int(np.sum(missing & (dates > first))),
             )

@@ -10,8 +10,9 @@ import pandas as pd
 from pydantic import Field
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import has_times, last_moment_of, write_moments
 from nextclose.core.periods import SPLITS
-from nextclose.core.settings import IsoDate, Settings
+from nextclose.core.settings import IsoMoment, Settings
 from nextclose.core.tables import read_table, write_table
 from nextclose.datasets.columns import COVARIATE, KEYS
 from nextclose.datasets.history import History
@@ -19,11 +20,11 @@ from nextclose.datasets.history import History
 # One of many series needs this many rows, or half of the split's dates if that is fewer.
 ENOUGH_ROWS = {"train": 250, "validation": 60}
 
-Boundary = Annotated[float, Field(gt=0, lt=1)] | IsoDate
+Boundary = Annotated[float, Field(gt=0, lt=1)] | IsoMoment
 
 
 class SplitSettings(Settings):
-    """Each split's end: its last date, or a share of all dates."""
+    """Each split's end: its last date or time, or a share of all dates."""
 
     train_end: Boundary = 0.70
     validation_end: Boundary | None = 0.85
@@ -91,7 +92,7 @@ class Splits:
 def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Timestamp | None]:
     """The last training date and the last validation date among `dates`, which may repeat."""
     calendar = pd.DatetimeIndex(pd.unique(pd.Series(dates))).sort_values()
-    span = f"The data has {len(calendar)} dates, {calendar[0]:%Y-%m-%d} to {calendar[-1]:%Y-%m-%d}"
+    span = f"The data has {len(calendar)} dates, {' to '.join(write_moments(calendar[[0, -1]]))}"
 
     def refuse(key: str, problem: str, remedy: str) -> StudyError:
         return StudyError(
@@ -143,7 +144,7 @@ def split_rows(
 
 def _dates_through(calendar: pd.DatetimeIndex, end: float | str) -> int:
     if isinstance(end, str):
-        return int(calendar.searchsorted(pd.Timestamp(end), side="right"))
+        return int(calendar.searchsorted(last_moment_of(end), side="right"))
     # As a fraction, since 0.7 * 90 is 62.99999999999999 in floating point.
     return int(Fraction(str(end)) * len(calendar))
 
@@ -151,5 +152,5 @@ def _dates_through(calendar: pd.DatetimeIndex, end: float | str) -> int:
 def _span(dates: pd.Series) -> dict[str, Any]:
     if dates.empty:
         return {"first": None, "last": None, "dates": 0}
-    first, last = (f"{date:%Y-%m-%d}" for date in (dates.min(), dates.max()))
+    first, last = write_moments([dates.min(), dates.max()], has_times(dates))
     return {"first": first, "last": last, "dates": dates.nunique()}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.datasets.history import History
 
 
@@ -49,8 +50,8 @@ def by_origin(forecaster: str, histories: Sequence[History], table: pd.DataFrame
     earlier_rows = np.concatenate([np.arange(len(history)) for history in histories])[targets]
     for stray in np.flatnonzero((targets < 0) | (steps < 1) | (earlier_rows < steps)):
         raise StudyError(
-            f"The forecast for {wanted[stray].date()} at horizon {steps[stray]} has no target "
-            f"and origin among the dates of {np.asarray(series)[stray]!r}. Leave it out."
+            f"The forecast for {write_moment(wanted[stray])} at horizon {steps[stray]} has no "
+            f"target and origin among the dates of {np.asarray(series)[stray]!r}. Leave it out."
         )
     columns = {"series": np.asarray(series), "origin_date": dates[targets - steps]}
     forecasts = table["forecast"].to_numpy(float)

@@ -11,6 +11,7 @@ import numpy as np
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_arrays, read_json, write_arrays, write_json
 from nextclose.core.forecasters import check_fit
+from nextclose.core.moments import write_moment
 from nextclose.core.parallel.code import library_versions
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
@@ -135,7 +136,7 @@ def require_finite(forecasts: np.ndarray, rows: Rows, origins: np.ndarray) -> No
     for origin in origins[~np.isfinite(forecasts).all(axis=1)]:
         raise StudyError(
             f"its forecast of {rows.names[rows.series_of(origin)]} from "
-            f"{rows.dates[origin].astype('datetime64[D]')} is not a finite number. Look for an "
+            f"{write_moment(rows.dates[origin])} is not a finite number. Look for an "
             "extreme value near that date, or add a winsor step to its input."
         )
 

@@ -14,10 +14,12 @@ from pydantic import Field, field_validator
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json, write_json
+from nextclose.core.moments import write_moment
 from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, Form
-from nextclose.inputs.calendar import CalendarField, Spacing
+from nextclose.datasets.spacing import Spacing
+from nextclose.inputs.calendar import CalendarField
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.leaks import refuse_look_ahead
 from nextclose.inputs.sources import trace
@@ -200,7 +202,7 @@ def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
         row = rows[rows["close"] <= 0].iloc[0]
         raise StudyError(
             f"params.yaml: inputs.{name}.target is log_return, but {row['series']} is "
-            f"{row['close']:g} on {row['date']:%Y-%m-%d}. Use the target difference."
+            f"{row['close']:g} on {write_moment(row['date'])}. Use the target difference."
         )
     return np.diff(np.log(closes) if target == "log_return" else closes, prepend=np.nan)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
@@ -97,12 +98,12 @@ def _require_same_history(known: pd.DataFrame, newer: pd.DataFrame) -> None:
         again = rows.loc[rows["date"] == date, "close"]
         if again.empty:
             raise StudyError(
-                f"The newer prices of {series} lack {date:%Y-%m-%d}, the study's last date. "
+                f"The newer prices of {series} lack {write_moment(date)}, the study's last date. "
                 "Include it, to show that no row is missing and nothing was rescaled."
             )
         if not np.isclose(again.iloc[0], close, rtol=SAME_PRICE, atol=0):
             raise StudyError(
-                f"{series} closed at {close:g} on {date:%Y-%m-%d} in the study, but at "
+                f"{series} closed at {close:g} on {write_moment(date)} in the study, but at "
                 f"{again.iloc[0]:g} in the newer prices. If a dividend or split rescaled them, "
                 "run `nextclose use` on the new file, then `dvc repro`."
             )
@@ -118,5 +119,5 @@ def require_columns(fitted: FittedInput, tested: Splits, extended: Splits) -> No
             where = "covariates" if column.startswith(COVARIATE) else "prices"
             raise StudyError(
                 f"The input {fitted.name} needs {label(column)!r}, which has no recent value on "
-                f"{lost['date'].iloc[0]:%Y-%m-%d}. Pass newer values of it in {where}."
+                f"{write_moment(lost['date'].iloc[0])}. Pass newer values of it in {where}."
             )

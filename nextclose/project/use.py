@@ -10,6 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
+from nextclose.core.moments import write_moment
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile
@@ -146,9 +147,9 @@ def _refuse_recent_rows_alone(
             return
     if first > old["date"].min():
         raise StudyError(
-            f"{prices.path.name} starts on {first:%Y-%m-%d}, after this study's training period. "
-            "`use` replaces the data rather than adding to it: export the whole history, or start "
-            "a new study with `nextclose init`."
+            f"{prices.path.name} starts on {write_moment(first)}, after this study's training "
+            "period. `use` replaces the data rather than adding to it: export the whole history, "
+            "or start a new study with `nextclose init`."
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.core.periods import TEST, TRAIN, UNUSED, VALIDATION
 from nextclose.datasets.history import History
 from nextclose.fitting.benchmarking import Benchmarks
@@ -116,7 +117,8 @@ def _positions(name: str, table: pd.DataFrame, origins: pd.MultiIndex, horizon: 
         if found.any():
             row = table.iloc[found.argmax()]
             raise StudyError(
-                f"{name}: the forecast of {row['series']!r} from {row['origin_date']:%Y-%m-%d} "
+                f"{name}: the forecast of {row['series']!r} from "
+                f"{write_moment(row['origin_date'])} "
                 f"{fault}. Correct the model or its table of forecasts."
             )
     return positions

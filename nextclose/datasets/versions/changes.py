@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.datasets.cleaning.findings import counted, iso, listed
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.settings import CleanSettings, Kind
@@ -88,7 +89,7 @@ def _describe_revisions(rows: pd.DataFrame) -> str | None:
     if from_start and np.isfinite(ratio).all():
         shift = abs(np.median(ratio) - 1)
         if shift > 1e-5 and np.median(np.abs(np.diff(ratio))) < 0.25 * shift:
-            until = changed["date"].max().date()
+            until = write_moment(changed["date"].max())
             return (
                 f"History rescaled by {np.median(ratio):.6g} up to {until}, "
                 "as after a dividend or split."

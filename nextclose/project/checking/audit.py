@@ -13,6 +13,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
+from nextclose.core.moments import write_moment
 from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_joined
@@ -83,14 +84,19 @@ def audit_study(root: Path, scratch: Path) -> Iterator[str]:
     in_test = test_dates.iloc[(len(test_dates) - 1) // 2]
 
     _compare(real, stages, train_end, leave_out=(*CHOOSING, *FORECASTING))
-    yield f"Cut at the end of training, {train_end:%Y-%m-%d}: the same scalers, steps and inputs."
+    yield (
+        f"Cut at the end of training, {write_moment(train_end)}: "
+        "the same scalers, steps and inputs."
+    )
     count = _sweep(real.root, train_end, validation_end)
     yield f"Cut at {count} more dates, from the first row on: the same inputs."
     last = validation_end or train_end
     _compare(real, stages, last, leave_out=FORECASTING)
-    yield f"Cut just before the test, {last:%Y-%m-%d}: the same weights and choices too."
+    yield f"Cut just before the test, {write_moment(last)}: the same weights and choices too."
     _compare(real, stages, in_test, leave_out=())
-    yield f"Cut inside the test, {in_test:%Y-%m-%d}: the same forecasts and intervals up to it."
+    yield (
+        f"Cut inside the test, {write_moment(in_test)}: the same forecasts and intervals up to it."
+    )
 
 
 def _compare(real: Run, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple[str, ...]) -> None:
@@ -176,6 +182,6 @@ def _hiding(root: Path, patterns: tuple[str, ...]) -> Iterator[None]:
 def _refuse(stage: str, cut: pd.Timestamp, differences: list[str]) -> None:
     if differences:
         raise StudyError(
-            f"Look-ahead in stage {stage}. With only the values after {cut:%Y-%m-%d} changed, "
+            f"Look-ahead in stage {stage}. With only the values after {write_moment(cut)} changed, "
             f"{'; '.join(differences[:3])}. Make its code use nothing from after the origin."
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.files import read_json
+from nextclose.core.moments import write_moment
 from nextclose.core.tables import read_csv, read_table
 from nextclose.datasets.splits import Splits
 from nextclose.preparing.rows import Rows
@@ -55,7 +56,7 @@ def table_differences(
         differs = (first[name] != second[name]) & (first[name].notna() | second[name].notna())
         if differs.any():
             when = first.loc[differs, date].min()
-            yield f"{name} differs from {date.replace('_', ' ')} {when:%Y-%m-%d}"
+            yield f"{name} differs from {date.replace('_', ' ')} {write_moment(when)}"
 
 
 def row_differences(
@@ -69,7 +70,7 @@ def row_differences(
     differs = (first.values != second.values) & known[:, None]
     for column in np.flatnonzero(differs.any(axis=0)):
         when = pd.Timestamp(first.dates[differs[:, column]].min())
-        yield f"the model's input {first.features[column]} differs from {when:%Y-%m-%d}"
+        yield f"the model's input {first.features[column]} differs from {write_moment(when)}"
     if not np.array_equal(first.ahead[known], second.ahead[known]):
         yield "the model's known-ahead inputs differ"
     for lookback in lookbacks:

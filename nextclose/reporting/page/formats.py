@@ -5,13 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from nextclose.core.moments import write_moment
+
 
 def whole(number: float) -> str:
     return f"{number:,.0f}"
 
 
 def day(date: pd.Timestamp) -> str:
-    return date.date().isoformat()
+    return write_moment(date)
 
 
 def setting(value: Any) -> str:

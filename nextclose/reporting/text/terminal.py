@@ -8,6 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from nextclose.core.moments import write_moment
 from nextclose.core.words import counted
 from nextclose.reporting.outputs import Described, DescribedVerdicts
 from nextclose.reporting.text.phrases import amount, p_value, ratio
@@ -120,7 +121,7 @@ def _worst(result: Described) -> Iterator[RenderableType]:
         values = row[["observed_close", "forecast", "persistence", "error"]]
         amounts = (amount(value, values.abs().max()) for value in values)
         cells = dict(zip(["observed", "forecast", "persistence", "error"], amounts, strict=True))
-        rows.append(_labels(row, result) | {"date": str(row["target_date"].date())} | cells)
+        rows.append(_labels(row, result) | {"date": write_moment(row["target_date"])} | cells)
     yield from _table("Worst miss in the test", rows)
 
 
@@ -138,7 +139,7 @@ def _next(result: Described, unit: str) -> Iterator[RenderableType]:
             amount(value, row["last_close"] or row["upper"]) for value in values
         )
         cells = {
-            "origin": str(row["origin_date"].date()),
+            "origin": write_moment(row["origin_date"]),
             "last": last,
             "forecast": forecast,
             f"{100 * result.study.coverage:g}% range": f"{lower} to {upper}",
