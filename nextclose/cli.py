@@ -145,12 +145,18 @@ def check() -> None:
 @app.command()
 def bundle(
     with_data: Annotated[bool, _help("Include the data itself.", None, "--with-data")] = False,
+    with_pipeline: Annotated[
+        bool, _help("Add the whole pipeline to a coursework ZIP.", None, "--with-pipeline")
+    ] = False,
+    short_notebook: Annotated[
+        bool, _help("Use the notebook that only reads results.", None, "--short-notebook")
+    ] = False,
     output: Annotated[Path | None, _help("Where to write the ZIP file.", "FILE")] = None,
 ) -> None:
     """Pack this study for others to check and rerun."""
     from nextclose.project.bundle import bundle
 
-    bundle(_checked_study(), output, with_data)
+    bundle(_checked_study(), output, with_data, with_pipeline, short_notebook)
 
 
 @app.command()

@@ -40,7 +40,7 @@ def write(folder: Path, path: Path) -> int:
     """Add the checksums to `folder`, write it to `path`, and return the number of files."""
     files = [name for name in _names(folder) if (folder / name).is_file()]
     write_text(folder / CHECKSUMS, "".join(f"{checksum(folder / n)}  {n}\n" for n in files))
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = partial_path(path)
     try:
         with zipfile.ZipFile(partial, "w") as archive:
             for name in _names(folder):
@@ -51,6 +51,11 @@ def write(folder: Path, path: Path) -> int:
     finally:
         partial.unlink(missing_ok=True)
     return len(files) + 1
+
+
+def partial_path(path: Path) -> Path:
+    """Where the ZIP `path` is written until it is complete."""
+    return path.with_name(f".{path.name}.partial")
 
 
 def _names(folder: Path) -> list[str]:

@@ -11,34 +11,41 @@ from nextclose.datasets.fetch.snapshot import find_covariates, find_prices
 from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, files_of, locate
 from nextclose.datasets.settings import DataSettings, Source
 from nextclose.project.checking.scratch import DVC_CONFIG
+from nextclose.reporting.notebook.plain import DATA_FILE
 
 PIPELINE = [
     ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore", "LICENSE", "Makefile",
     "data/input/.gitkeep", "dvc.lock", "dvc.yaml", "ledger.json", "nextclose", "params.yaml",
-    "answers.csv", "requirements.txt", "stages",
+    "answers.csv", "requirements.txt", "stages", ".nextclose-release.json",
 ]  # fmt: skip
 RESULTS = ["metrics", "plots", "report.html"]
+# What a marker gets of the pipeline, beside the plain notebook.
+COURSEWORK = [
+    "ledger.json", "metrics/cleaning.json", "metrics/provenance.json", "metrics/scores.csv",
+    "params.yaml", "report.html",
+]  # fmt: skip
 NOTES = "notes"
 LITTER = {"__pycache__", ".ipynb_checkpoints", ".DS_Store", "Thumbs.db"}
 # This file lists the close of every date, so it counts as a copy of the data.
 WHOLE_HISTORY = "metrics/predictions.csv"
 SHOWING_PRICES = [
     "metrics/test_predictions.csv", "metrics/next.csv", "metrics/cleaning.json",
-    "metrics/details/", "plots/", "report.html",
+    "metrics/details/", "plots/", "report.html", "notebook_results/", "stock_forecasting.ipynb",
 ]  # fmt: skip
 
 Files = dict[str, Path]  # by name in the bundle
 
 
-def study_files(root: Path, data: DataSettings, with_data: bool) -> Files:
-    ours = walk(root, PIPELINE + RESULTS)
+def study_files(root: Path, data: DataSettings, with_data: bool, with_pipeline: bool) -> Files:
+    ours = walk(root, PIPELINE + RESULTS if with_pipeline else COURSEWORK)
     files = {name: path for name, path in ours.items() if LITTER.isdisjoint(name.split("/"))}
     if with_data:
         # The sample has no file under data/input, so its raw snapshot is packed instead.
-        snapshots = ["data/clean", *(["data/raw"] if data.source == SAMPLE else [])]
+        snapshots = ["data/clean" if with_pipeline else DATA_FILE]
+        snapshots += ["data/raw"] if data.source == SAMPLE else []
         files |= input_files(root, data) | walk(root, snapshots)
     else:
-        del files[WHOLE_HISTORY]
+        files.pop(WHOLE_HISTORY, None)
     return files | walk(root, [NOTES])
 
 

@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
-from nbformat import NotebookNode
+from nbformat import NotebookNode, v4
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
@@ -46,6 +45,8 @@ def write(path: Path, notebook: NotebookNode) -> None:
 def write_standard(path: Path, notebook: NotebookNode) -> None:
     """Save a notebook for the user to edit, with a fingerprint that will show whether they did."""
     metadata = {"kernelspec": KERNEL, "nextclose": _fingerprint(notebook)}
+    if path.exists() and _fingerprint(read(path)) == metadata["nextclose"]:
+        return  # The file already has these cells, perhaps with the user's outputs.
     write(path, nbformat.from_dict(notebook | {"metadata": metadata}))
 
 
@@ -58,13 +59,29 @@ def read_edited(path: Path) -> NotebookNode | None:
     return None if _fingerprint(notebook) == written else notebook
 
 
+def set_last_section(notebook: NotebookNode, text: str) -> None:
+    """End `notebook` with `text`, in place of any cell that starts with the same heading.
+
+    The user has such a cell if they went on working in the notebook from an earlier bundle.
+    """
+    heading = text.splitlines(keepends=True)[0]
+    section = v4.new_markdown_cell(str(text).strip(), id="last-section")
+    notebook.cells = [cell for cell in notebook.cells if not cell.source.startswith(heading)]
+    notebook.cells.append(section)
+    if notebook.nbformat_minor < 5:  # Colab saves this older format, in which cells have no id.
+        del section["id"]
+
+
 def _fingerprint(notebook: NotebookNode) -> str:
     text = "\n".join(cell.source for cell in notebook.cells if cell.source)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def execute(notebook: NotebookNode, folder: Path, study: Path) -> None:
-    """Run every cell in `folder`, a copy of `study`, and remove this machine's paths."""
+    """Run every cell in `folder`, a copy of `study`, and remove this machine's paths.
+
+    The kernel keeps its temporary files in a new folder beside `folder`.
+    """
     notebook.metadata = {"kernelspec": KERNEL}
     for cell in notebook.cells:
         cell.metadata = {key: cell.metadata[key] for key in CELL_METADATA if key in cell.metadata}
@@ -82,20 +99,24 @@ def execute(notebook: NotebookNode, folder: Path, study: Path) -> None:
 
 
 def _run_cells(notebook: NotebookNode, folder: Path) -> None:
+    temporary = folder.with_name(f"{folder.name}-kernel")
+    temporary.mkdir()
     # With no kernel folders to search, `python3` means ipykernel in this interpreter.
     manager = AsyncKernelManager(
-        kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[])
+        kernel_name="python3",
+        kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+        connection_file=str(temporary / "connection.json"),
     )
     client = NotebookClient(
         notebook, km=manager, record_timing=False, coalesce_streams=True, startup_timeout=300
     )
     # On the main thread nbclient would handle Ctrl-C itself, and end in a traceback.
-    with tempfile.TemporaryDirectory() as profile, ThreadPoolExecutor(1) as thread:
+    with ThreadPoolExecutor(1) as thread:
         running = thread.submit(
             client.execute,
             cwd=str(folder),
             # An empty profile keeps the user's start-up files from defining names for the cells.
-            env=os.environ | {"IPYTHONDIR": profile},
+            env=os.environ | dict.fromkeys(("IPYTHONDIR", "TMPDIR"), str(temporary)),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cleanup_kc=True,
@@ -122,9 +143,9 @@ def _failure(notebook: NotebookNode, error: CellExecutionError) -> str:
     opening = ran[-1].source.strip().splitlines()[0]
     return (
         f"{NAME} stopped in code cell {len(ran)} (`{opening}`): {error.ename}: {error.evalue}\n"
-        "It runs on a copy of the study, so keep any file of your own that it reads in notes/. "
-        "Mend the cell. Or move the notebook into notes/, where it is handed in without being "
-        "run, and bundle again to get the standard one."
+        "It runs on a copy of the bundle, so keep files of your own in notes/, and add "
+        "--with-pipeline if it reads the pipeline's. Mend the cell, or move the notebook into "
+        "notes/, where it is handed in without being run, and bundle again to get a new one."
     )
 
 

@@ -1,4 +1,4 @@
-"""The bundle's README. The user's text is escaped, so that it is never read as Markdown."""
+"""The bundle's texts. The user's words are escaped, so that they are never read as Markdown."""
 
 import json
 import re
@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 
 from nextclose.core.files import read_json
+from nextclose.core.tables import read_csv
 from nextclose.datasets.fetch.sources import SAMPLE, is_remote
 from nextclose.datasets.settings import PROVENANCE, DataSettings
+from nextclose.project.bundling import agreement
 from nextclose.project.bundling.contents import input_paths
 from nextclose.project.checking import tolerance
 
@@ -22,23 +25,22 @@ class Markdown(str):
     """Text that is already safe to print."""
 
 
-def empty_provenance(data: DataSettings, basis: str) -> list[str]:
-    """The keys under `data` that say nothing. `basis` is the one that cleaning arrived at."""
+def empty_provenance(root: Path, data: DataSettings) -> list[str]:
+    """The keys under `data` that say nothing. Cleaning may have found the basis by itself."""
+    basis = read_json(root / "metrics/cleaning.json")["basis"]
     empty = [key for key in PROVENANCE if not (getattr(data, key) or "").strip()]
     return empty + (["basis"] if basis == "unknown" and data.kind == "price" else [])
 
 
+def agreement_section(root: Path, compared: list[agreement.Compared]) -> Markdown:
+    """The section of the README and of the notebook that compares it with the pipeline."""
+    verdicts = read_json(root / "metrics/verdicts.json")
+    template = _template("agreement.md.jinja")
+    return Markdown(template.render(compared=compared, agreement=agreement, verdicts=verdicts))
+
+
 def render(root: Path, params: dict[str, Any], data: DataSettings, **facts: Any) -> str:
     """The README of the study at `root`; `facts` are the template's values about the bundle."""
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        undefined=jinja2.StrictUndefined,
-        finalize=_escape,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    pages.filters |= {"code": _code, "settings": _settings}
     results = {
         name: read_json(root / f"metrics/{name}.json")
         for name in ("verdicts", "split", "cleaning", "provenance")
@@ -52,31 +54,40 @@ def render(root: Path, params: dict[str, Any], data: DataSettings, **facts: Any)
         for path, source in input_paths(data)
         if source.source != SAMPLE
     ]
-    return pages.get_template("README.md.jinja").render(
+    trials = read_csv(root / "metrics/trials.csv")
+    return _template("README.md.jinja").render(
         params=params,
         data=data,
         sources=sources,
+        empty=empty_provenance(root, data),
         scores={
             n: read_json(root / f"metrics/test/{n}.json") for n in results["verdicts"]["models"]
         },
-        models={name: _chosen(root, name) for name in params["models"]},
+        chosen={name: _chosen(rows) for name, rows in trials.groupby("model") if len(rows) > 1},
         tolerance=tolerance.STATEMENT,
         **results,
         **facts,
     )
 
 
-def _chosen(root: Path, name: str) -> dict[str, Any]:
-    """A model's settings, and the values that were chosen on validation dates."""
-    record = read_json(root / f"models/trained/{name}/record.json")
-    candidate = record["candidates"][read_json(root / f"models/chosen/{name}.json")["candidate"]]
-    fit, *others = candidate["fits"]
-    settled = {} if others else {k: v for k, v in fit["frozen"].items() if v is not None}
-    return {
-        "settings": record["settings"],
-        "candidates": len(record["candidates"]),
-        "chosen": {"lookback": candidate["lookback"]} | candidate["searched"] | settled,
-    }
+def _template(name: str) -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        finalize=_escape,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"code": _code, "settings": _settings}
+    return templates.get_template(name)
+
+
+def _chosen(trials: pd.DataFrame) -> dict[str, Any]:
+    """The settings that won on validation dates, from one model's rows of metrics/trials.csv."""
+    winner = trials[trials["chosen"]].filter(regex=r"^(lookback$|searched\.)").dropna(axis=1)
+    (settings,) = winner.to_dict("records")
+    return {key.removeprefix("searched."): value for key, value in settings.items()}
 
 
 def _escape(value: Any) -> str:

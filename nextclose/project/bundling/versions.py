@@ -36,6 +36,14 @@ def report(versions: dict[str, str]) -> str:
     return f"# {machine()}\n" + "".join(f"{name}=={v}\n" for name, v in versions.items())
 
 
+def plain_requirements(versions: dict[str, str], has_network: bool) -> str:
+    """What the plain notebook imports, at the `versions` in use, and a kernel to run it in."""
+    names = ["matplotlib", "numpy", "pandas", "scikit-learn", "ipykernel", "nbclient"]
+    names += ["keras", "tensorflow"] if has_network else []
+    pins = (f"{name}=={versions[name]}" if name in versions else name for name in sorted(names))
+    return "\n".join([f"# As used with {machine()}.", *pins, ""])
+
+
 def without_kernel(requirements: str) -> str:
     lines = [line for line in requirements.splitlines(keepends=True) if not KERNEL.match(line)]
     return "# requirements.txt without the kernel, which Colab provides.\n" + "".join(lines)

@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import html
 import json
@@ -9,12 +10,13 @@ import zipfile
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 from nbformat import v4
 
 from nextclose.core.errors import StudyError
 from nextclose.project.bundle import bundle
-from nextclose.project.bundling import notebook
+from nextclose.project.bundling import archive, notebook
 from nextclose.reporting.notebook.cells import results_notebook
 
 NOTEBOOK = "stock_forecasting.ipynb"
@@ -22,8 +24,8 @@ NAMES = ("$x^$", "<script>", "=1+1")
 
 
 def unpacked(path):
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path) as packed:
+        return {name: packed.read(name) for name in packed.namelist()}
 
 
 def outputs(files):
@@ -36,11 +38,11 @@ def printed(files):
 
 
 def tree(root):
-    """Every file but DVC's and Python's own working files."""
+    """Every file but the lock, and DVC's and Python's own working files."""
     return {
         path.relative_to(root).as_posix(): path.read_bytes()
         for path in root.rglob("*")
-        if path.is_file() and {".dvc", ".git", "__pycache__"}.isdisjoint(path.parts)
+        if path.is_file() and {".dvc", ".git", "__pycache__", "bundle.lock"}.isdisjoint(path.parts)
     }
 
 
@@ -71,7 +73,8 @@ def bundled(new_study, prices, blocks, tmp_path_factory):
 
 
 def test_the_notebook_shows_the_pipelines_results(bundled):
-    _, files, _, _ = bundled
+    _, files, said, _ = bundled
+    assert "no code for horizon: 2, so this study gets the short one" in said
     assert printed(files).startswith(json.loads(files["metrics/verdicts.json"])["headline"])
     cells = nbformat.reads(files[NOTEBOOK].decode(), 4).cells
     code = [cell for cell in cells if cell.cell_type == "code"]
@@ -234,21 +237,49 @@ def test_the_users_cells_may_use_the_python_functions(study):
     assert readme.index("\ndvc repro") < readme.index("\njupyter execute")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_leaves_no_kernel_and_no_file(study, tmp_path):
+def start_a_long_bundle(study, tmp_path):
+    """A `bundle` whose notebook is asleep, its kernel, and its folder for temporary files."""
     mark, scratch = tmp_path / "kernel.pid", tmp_path / "scratch"
     scratch.mkdir()
     announce = f"import os, time; print(os.getpid(), file=open({str(mark)!a}, 'w'), flush=True)"
-    own_notebook(study, announce, "time.sleep(600)")
-    before = tree(study.root)
+    own_notebook(study, "import tempfile; tempfile.mkstemp()", announce, "time.sleep(600)")
     process = study.start(sys.executable, "-m", "nextclose", "bundle", TMPDIR=str(scratch))
     while not (mark.exists() and mark.read_text(encoding="utf-8")):
         assert process.poll() is None
         time.sleep(0.1)
+    return process, psutil.Process(int(mark.read_text(encoding="utf-8"))), scratch
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+def test_ctrl_c_leaves_no_kernel_and_no_file(study, tmp_path):
+    before = tree(study.root)
+    process, kernel, scratch = start_a_long_bundle(study, tmp_path)
     process.send_signal(signal.SIGINT)
     said, _ = process.communicate(timeout=120)
     assert process.returncode == 130 and "Traceback" not in said
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(mark.read_text(encoding="utf-8")), 0)
+    assert not kernel.is_running()
+    (study / NOTEBOOK).unlink()
+    assert tree(study.root) == before and not list(scratch.iterdir())
+
+
+def test_the_next_bundle_clears_what_a_killed_one_left(study, tmp_path):
+    before = tree(study.root)
+    process, kernel, scratch = start_a_long_bundle(study, tmp_path)
+    with pytest.raises(StudyError, match="already being bundled"):
+        bundle(study.root, None, with_data=False)
+    process.kill()
+    process.communicate(timeout=120)
+    deadline = time.monotonic() + 60
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while kernel.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline, "the kernel outlived the bundle"
+            time.sleep(0.1)
+    # This is what remains if the kill comes later, while the ZIP is being written.
+    archive.partial_path(study / "bundle.zip").write_bytes(b"PK")
+    assert len(tree(study.root)) > len(before) + 100
+
+    own_notebook(study, "x = 1")
+    bundle(study.root, tmp_path / "elsewhere.zip", with_data=False)
+    (study / NOTEBOOK).unlink()
     assert tree(study.root) == before and not list(scratch.iterdir())

@@ -31,7 +31,7 @@ def follow_readme(study, options, folder, environment):
         bundled = {
             name: archive.read(name)
             for name in archive.namelist()
-            if name.startswith(("metrics/", "ledger.json"))
+            if name.startswith(("metrics/", "ledger.json", "notebook_results/test_"))
         }
     readme = (folder / "README.md").read_text(encoding="utf-8")
     for name in re.findall(r"(?m)^- `(data/input/.+?)`, SHA-256", readme):
@@ -51,18 +51,23 @@ def follow_readme(study, options, folder, environment):
         encoding="utf-8",
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Running stage 'evaluate'" in done.stdout
+    assert ("Running stage 'evaluate'" in done.stdout) == (folder / "dvc.yaml").exists()
     assert {name: (folder / name).read_bytes() for name in bundled} == bundled
     cells = json.loads((folder / "rerun.ipynb").read_text(encoding="utf-8"))["cells"]
-    first = next(output for cell in cells for output in cell.get("outputs", []))
-    assert json.loads(bundled["metrics/verdicts.json"])["headline"] in "".join(first["text"])
+    assert all(cell["outputs"] for cell in cells[-3:] if cell["cell_type"] == "code")
 
 
 def test_the_sample_needs_no_file(new_study, tmp_path, environment):
     study = new_study(None, "--preset", "coursework", models=None)
     study.nextclose("use", "sample")
     study.repro()
-    follow_readme(study, [], tmp_path / "é handed in", environment)
+    follow_readme(study, ["--with-pipeline"], tmp_path / "é handed in", environment)
+
+
+def test_the_coursework_zip_needs_only_its_short_requirements(new_study, tmp_path):
+    study = new_study(models=("ridge", "lstm"))
+    study.repro()
+    follow_readme(study, ["--with-data"], tmp_path / "unpacked", tmp_path / "environment")
 
 
 def test_data_that_the_reader_supplies(new_study, prices, blocks, tmp_path, environment):
