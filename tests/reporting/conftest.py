@@ -1,11 +1,14 @@
 """Studies scored in memory, from forecasts whose quality is known."""
 
+import os
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs.recipes import InputSettings, fit_input
@@ -127,13 +130,19 @@ class Scored:
 
 @pytest.fixture(scope="session")
 def scored():
-    """`scored(prices, {model: foresight})`; a foresight of 0 is persistence and 1 is perfect."""
+    """`scored(prices, {model: foresight})`; a foresight of 0 is persistence and 1 is perfect.
+
+    The forecasts of the models in `noisy` get a little noise, so that series differ.
+    """
 
     def score(prices, models=None, *, horizon=1, kind="price", unit=None, ends=(0.7, 0.85), **more):
         models = models or {"ridge": 0.0}
         settings = SplitSettings(train_end=ends[0], validation_end=ends[1])
         splits = split_rows(prices, *boundaries(prices["date"], settings))
         forecasts = {name: forecast_table(prices, horizon, s) for name, s in models.items()}
+        for name in more.pop("noisy", ()):
+            noise = np.random.default_rng(0).normal(0, 0.001, len(forecasts[name]))
+            forecasts[name]["forecast"] *= 1 + noise
         result = evaluate(
             splits.tables(), forecasts, EvaluateSettings(), horizon=horizon, kind=kind, **more
         )
@@ -150,3 +159,32 @@ def model(prices):
         return model_of(prices(10) if rows is None else rows, *arguments, **options)
 
     return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(study)` opens its report. Errors, dialogs and outside requests fail the test."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_report(study):
+        page.goto((study / "report.html").as_uri())
+        return page
+
+    yield open_report
+    assert faults == []
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    page.close()

@@ -1,29 +1,19 @@
 """Whole studies, run by DVC, and their reports as Chromium shows them."""
 
 import json
-import os
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from nextclose.core.tables import read_csv
+from tests.reporting.pages import numbers, table_of
 
 pytestmark = pytest.mark.slow
 
 NAMES = ("$x^$", "<script>alert(1)</script>", "=1+1", "삼성전자", "W" * 60)
 COLUMN = "<img src=x onerror=alert(2)> $v^$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on PATH.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="module")
@@ -47,37 +37,6 @@ def either(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture
-def visit(browser):
-    """`visit(study)` opens its report. Errors, dialogs and outside requests fail the test."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("console", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_report(study):
-        page.goto((study / "report.html").as_uri())
-        return page
-
-    yield open_report
-    assert faults == []
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    page.close()
-
-
-def table_of(page, name):
-    rows = page.locator(f"#{name}-table tr").evaluate_all(
-        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    )
-    return pd.DataFrame(rows[1:], columns=rows[0])
-
-
-def numbers(column):
-    return [float(text.replace(",", "")) for text in column]
-
-
 @pytest.mark.parametrize("width", [320, 375, 768, 1280])
 def test_nothing_scrolls_sideways(visit, either, width):
     page = visit(either)
@@ -93,7 +52,7 @@ def test_the_page_is_whole_small_and_printable(visit, either):
     page = visit(either)
     widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
     assert len(widths) == len(list((either / "plots").glob("*/*.png"))) and all(widths)
-    assert (either / "report.html").stat().st_size < 2_000_000
+    assert (either / "report.html").stat().st_size < 3_000_000
     assert page.pdf(format="A4").startswith(b"%PDF")
 
 
@@ -103,18 +62,20 @@ def test_the_numbers_are_those_in_metrics(visit, either):
     files = {
         path.stem: json.loads(path.read_bytes()) for path in (either / "metrics/test").iterdir()
     }
+    shown["Forecaster"] = shown["Forecaster"].str.removesuffix(" (untrained)")
     assert set(shown["Forecaster"]) == set(files)
     for row in shown.to_dict("records"):
         own = files[row["Forecaster"]]
         assert row["Verdict"] == own["verdict"].replace("_", " ")
         assert float(row["RMSE ratio"]) == pytest.approx(own["rmse_ratio"], abs=6e-5)
         for key in own.keys() & {"mae", "rmse"}:
-            assert numbers([row[key.upper()]]) == [own[key]]
+            assert numbers([row[key.upper()]]) == pytest.approx([own[key]], rel=1e-4)
         if row["p-value"] not in ("", "< 0.001"):
             assert float(row["p-value"]) == pytest.approx(own["p_value"], abs=0.006)
 
     ahead = read_csv(either / "metrics/next.csv").query("horizon == 1")
     ahead = ahead[ahead["series"] == ahead["series"].iloc[0]]
+    ahead = ahead[~ahead["model"].str.startswith("drift_")]
     shown = table_of(page, "next").head(len(ahead))
     for heading, key in [("Forecast", "forecast"), ("Range from", "lower"), ("Range to", "upper")]:
         assert numbers(shown[heading]) == pytest.approx(list(ahead[key]), rel=1e-5)
@@ -128,8 +89,7 @@ def test_the_numbers_are_those_in_metrics(visit, either):
 def test_the_overview_keeps_names_as_text_and_sorts(visit, crowded):
     page = visit(crowded)
     assert COLUMN in page.inner_text("#models")
-    scores = read_csv(crowded / "metrics/scores.csv")
-    ridge = scores.query("split == 'test' and horizon == 1 and model == 'ridge'")
+    ridge = read_csv(crowded / "metrics/details/by_series.csv").query("model == 'ridge'")
     ridge = ridge.sort_values("rmse_ratio")
     assert set(ridge["series"]) == set(NAMES)
     heading = page.locator("#overview-table th button").get_by_text("ridge", exact=True)

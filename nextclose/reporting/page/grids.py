@@ -101,7 +101,10 @@ def scores(results: Results) -> Grid:
 def next_forecasts(results: Results, figures: Mapping[str, Column] | None = None) -> Grid:
     """The first and last step of every series, for `picker.pick`. `figures` replace the usual."""
     last = results.style.horizon
+    # A benchmark that is pooled or refitted for a model's sake would nearly repeat its plain form.
+    variants = [name for name, own in results.verdicts.benchmark_fits.items() if name != own.kind]
     table = results.next[results.next["horizon"].isin([1, last])]
+    table = table[~table["model"].isin(variants)]
     columns = {"series": SERIES, "model": FORECASTER} | ({"horizon": STEPS} if last > 1 else {})
     columns |= figures or {
         "forecast": ("Forecast", amount),
@@ -227,9 +230,9 @@ def horizons(results: Results) -> Grid:
     deciding = table["p_value"].mask(table["verdict"] == "worse", table["p_worse"])
     return grid(
         table.assign(p_value=deciding)[table["verdict"] != "benchmark"],
-        {"model": MODEL, "horizon": STEPS, "verdict": VERDICT}
+        {"model": MODEL, "verdict": VERDICT, "horizon": STEPS}
         | _errors(results)
-        | {"p_value": ("p-value of this step", p_value)},
+        | {"p_value": ("Step's p-value", p_value)},
     )
 
 

@@ -50,7 +50,8 @@ def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Pick
     ratios = results.ratios_by_series.sort_values(leader, kind="stable")
     one_step = results.tested[results.tested["horizon"] == 1]
     near = one_step.groupby("series").tail(min(results.zoom, MOST_DATES)).set_index("series")
-    lines = [style.observed_column, style.reference, *style.models]
+    on_top_last = sorted(style.models, key=lambda name: name == leader)
+    lines = [style.observed_column, style.reference, *on_top_last]
     band = [key for key in (f"{leader}_lower", f"{leader}_upper") if key in near]
     values, dates = near[lines + band].to_numpy(), near["target_date"].map(day).to_numpy()
     places = near.groupby("series").indices

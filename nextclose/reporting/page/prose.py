@@ -10,6 +10,10 @@ from nextclose.reporting.text.phrases import amount, listing, percent, ratio
 
 # A file's type, and that of any archive around it: .csv or .csv.gz.
 ENDINGS = re.compile(r"(\.(csv|tsv|txt|xlsx?|parquet|json))?\.\w+$", re.IGNORECASE)
+PAIRS = (
+    "Two models are compared on each series before the median is taken, so their order can "
+    "differ from that of their own median ratios."
+)
 
 
 def subject(results: Results) -> str:

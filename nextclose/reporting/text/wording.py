@@ -83,23 +83,24 @@ def verdict_sentence(name: str, study: Verdicts) -> str:
         return f"{name} beat every benchmark {evidence} That lead is too steady for chance."
     if own.verdict == "worse":
         return f"{name} did worse than {reference} {evidence} That loss is too steady for chance."
-    opening = f"No evidence that {name} beats"
+    rivals = "every benchmark" if len(own.p_against) > 1 else reference
+    opening = f"No evidence that {name} beats {rivals} {evidence}"
     if study.too_short:
         dates = counted(study.test.dates, "test date")
-        return f"{opening} {reference} {evidence} But {dates} cannot settle it."
+        return f"{opening} But {dates} cannot settle it."
     if own.ratio >= 1:
-        return f"{opening} {reference} {evidence}"
+        return opening
     if own.p_against[reference] >= level:
-        return f"{opening} {reference} {evidence} Chance can explain that."
+        return f"{opening} Chance can explain that."
     unbeaten = [
         benchmark
         for benchmark, against in own.p_against.items()
         if against >= level or own.ratio >= (1 - LEAST_LEAD) * study.models[benchmark].ratio
     ]
     if unbeaten:
-        return f"{opening} every benchmark {evidence} But it did not beat {listing(unbeaten)}."
+        return f"{opening} But it did not beat {listing(unbeaten)}."
     return (
-        f"{opening} every benchmark {evidence} Chance can explain that once the "
+        f"{opening} Chance can explain that once the "
         f"{study.configurations:,} configurations tried are allowed for."
     )
 
