@@ -186,5 +186,5 @@ def visit(browser):
 
     yield open_report
     assert faults == []
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert [url for url in requests if not url.startswith("data:")] == [page.url.partition("#")[0]]
     page.close()

@@ -267,7 +267,7 @@ def test_each_model_has_one_p_value_and_it_is_the_one_that_decides(scored, price
 def test_the_sentence_gives_the_error_that_was_tested(scored, prices):
     own = scored(prices(), {"ridge": 0.1}).result.study.models["ridge"]
     assert own.tested_ratio == pytest.approx(0.9)
-    assert "in the test, which weighs errors by volatility, 10.0% below" in own.sentence
+    assert "significance test, which weighs errors by volatility, 10.0% below" in own.sentence
 
 
 def test_the_first_screen_bounds_the_gain_and_qualifies_the_answer(scored, prices):

@@ -1,9 +1,11 @@
 """Numbers and settings as the report writes them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup, escape
 
 from nextclose.core.moments import write_moment
 
@@ -14,6 +16,11 @@ def whole(number: float) -> str:
 
 def day(date: pd.Timestamp) -> str:
     return write_moment(date)
+
+
+def unbroken_dates(text: str) -> Markup:
+    """`text`, escaped, with its dates marked so that a line does not break inside one."""
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r"<time>\g<0></time>", escape(text)))
 
 
 def setting(value: Any) -> str:

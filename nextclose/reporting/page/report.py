@@ -32,6 +32,7 @@ def render(results: Results) -> str:
         "level": lambda share: f"{100 * share:g}%",
         "listing": phrases.listing,
         "setting": formats.setting,
+        "unbroken_dates": formats.unbroken_dates,
         "whole": formats.whole,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -67,7 +67,8 @@ def _tested(name: str, study: Verdicts) -> str:
     result = _result(own.ratio, study.reference, study)
     if not how:
         return result
-    return f"{result}; in the test, which {listing(how)}, {gap(own.tested_ratio, study.reference)}"
+    tested = gap(own.tested_ratio, study.reference)
+    return f"{result}; in the significance test, which {listing(how)}, {tested}"
 
 
 def verdict_sentence(name: str, study: Verdicts) -> str:
