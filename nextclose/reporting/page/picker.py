@@ -70,7 +70,7 @@ def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Pick
 
     ranked = list(ratios.index)
     marks = {"best": ranked[0], "median": ranked[len(ranked) // 2], "worst": ranked[-1]}
-    room = MOST_BYTES // len(json.dumps(entry(ranked[0]) | {"dates": 0}))
+    room = MOST_BYTES // len(json.dumps(entry(ranked[0]) | {"dates": 0}, separators=(",", ":")))
     # If not all fit, those kept are spread evenly from the best to the worst.
     spread = np.linspace(0, len(ranked) - 1, min(room, len(ranked))).round().astype(int)
     kept = sorted({*(ranked[place] for place in spread), *marks.values(), results.drawn})
