@@ -59,7 +59,7 @@ stages:
   split:
     desc: Cut the calendar in three. From here on, test rows are in a file of their own.
     cmd: python -m stages.split
-    params: [split, covariates, data.kind]
+    params: [question, split, covariates, data.kind]
     deps:
       - data/clean/prices.csv
       - data/clean/covariates
@@ -67,6 +67,7 @@ stages:
       - stages/runtime.py
       - nextclose/core
       - nextclose/datasets
+      - nextclose/questions
     outs:
       - data/split
       - metrics/split.json

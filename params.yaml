@@ -2,13 +2,13 @@
 # Write dates in quotes ("2020-12-31"): DVC refuses bare ones.
 
 format: 2                 # the layout of this file and of the results; do not edit
-question: close           # what is forecast and how it is scored
+question: close           # what is forecast and how it is scored: close or volatility
 seed: 2026
 
 data:                     # `nextclose use` keeps this block up to date
   source: sample          # or a file or folder under data/input, an https URL, yahoo:SPY
   sha256: 1e028cbb9c400cc018c816ccc439b33c919387e726c3ed5ca2c05c82746059de
-  kind: price             # or quantity: may be zero or negative, and has no stock splits
+  kind: price             # or quantity (may be negative, has no stock splits), or variance
   basis: adjusted         # or split_adjusted, unadjusted, unknown
   ticker: S&P 500
   market: US equities
@@ -53,7 +53,7 @@ horizon: 1                # forecast steps 1 to this
 
 inputs:                   # recipes that turn clean data into model rows
   returns:
-    target: log_return    # or difference, level
+    target: log_return    # or difference, level; for volatility, log_variance
     scaler: standard      # or minmax, robust
     columns: []           # from the price file, e.g. [open, volume]
     covariates: []        # from covariate files, e.g. [VIX], or ["*"] for all

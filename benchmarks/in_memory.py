@@ -39,7 +39,7 @@ def run_study(
     files = [] if covariates is None else [("covariates", covariates)]
     joining = CovariateSettings(delays=delays or {})
     rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
-    splits = split_rows(rows, train_end, validation_end)
+    splits = question.with_columns(split_rows(rows, train_end, validation_end))
     fitted = fit_input("input", InputSettings(**recipe or {}), splits.train, question.kind)
 
     known, engine = splits.without_test(), Engine()

@@ -42,7 +42,7 @@ DATE = "YYYY-MM-DD"
 DATA_OPTIONS = {
     "covariate": _option(list[str], "Other variables to forecast from. Repeatable.", "SOURCE"),
     "sha256": _option(str, "The checksum that the data must have.", "HEX"),
-    "kind": _choice("price quantity", "A quantity may be negative and has no splits."),
+    "kind": _choice("price quantity variance", "A quantity may be negative; only a price splits."),
     "basis": _choice("adjusted split_adjusted unadjusted unknown", "What prices are adjusted for."),
     "ticker": _option(str, "The name of the series."),
     "market": _option(str, "Where it trades."),

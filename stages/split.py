@@ -12,16 +12,18 @@ from nextclose.datasets.covariates import (
     save_joined,
 )
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
+from nextclose.questions.contract import question_named
 
 NAMED = 8
 
 
 def main() -> None:
+    question = question_named(raw_param("question"))(raw_param("data.kind"))
     prices, files = load_clean("data/clean")
     train_end, validation_end = boundaries(prices["date"], param("split", SplitSettings))
     joining = param("covariates", CovariateSettings)
-    rows, joined = join_covariates(prices, files, joining, train_end, raw_param("data.kind"))
-    splits = split_rows(rows, train_end, validation_end)
+    rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
+    splits = question.with_columns(split_rows(rows, train_end, validation_end))
 
     summary = splits.summary()
     splits.save("data/split")

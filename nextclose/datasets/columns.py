@@ -11,6 +11,7 @@ from nextclose.core.errors import StudyError
 KEYS = ("series", "date")
 MARKET_COLUMNS = ("close", "open", "high", "low", "volume")
 COVARIATE = "covariate:"  # starts the name of a column that came from a covariate file
+VARIANCE, RETURN = "variance", "log_return"  # the columns that the question `volatility` adds
 
 Form = Literal["level", "difference", "relative_change"]
 

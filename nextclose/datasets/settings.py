@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from nextclose.core.errors import StudyError
 from nextclose.core.settings import IsoDate, Settings
 
-Kind = Literal["price", "quantity"]
+Kind = Literal["price", "quantity", "variance"]
 Basis = Literal["adjusted", "split_adjusted", "unadjusted", "unknown"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Decimal = Literal["point", "comma"]

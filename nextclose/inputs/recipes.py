@@ -17,15 +17,16 @@ from nextclose.core.files import read_json, write_json
 from nextclose.core.moments import write_moment
 from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
-from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, Form
+from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, VARIANCE, Form
 from nextclose.datasets.spacing import Spacing
+from nextclose.inputs import variance_features  # noqa: F401 (it adds to FEATURES)
 from nextclose.inputs.calendar import CalendarField
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.leaks import refuse_look_ahead
 from nextclose.inputs.sources import trace
 from nextclose.inputs.steps import Scaler, Step, StepSettings, fit_scaler, fit_step, unselected
 
-Target = Literal["log_return", "difference", "level"]
+Target = Literal["log_return", "difference", "level", "log_variance"]
 
 
 class InputSettings(Settings):
@@ -198,6 +199,13 @@ def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
     closes = rows["close"].to_numpy(float)
     if target == "level":
         return closes
+    if target == "log_variance":
+        if VARIANCE not in rows:
+            raise StudyError(
+                f"params.yaml: inputs.{name}.target is log_variance, which only the question "
+                "volatility has. Set question: volatility, or use the target log_return."
+            )
+        return np.log(rows[VARIANCE].to_numpy(float))
     if target == "log_return" and closes.min() <= 0:
         row = rows[rows["close"] <= 0].iloc[0]
         raise StudyError(

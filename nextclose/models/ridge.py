@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from nextclose.core.imports import hiding
+from nextclose.core.losses import training_losses
 from nextclose.models.contract import Fit, ModelSettings, Weights
 from nextclose.preparing.windows import Windows
 
@@ -15,6 +16,7 @@ PENALTIES = np.logspace(6, 0, 13)
 HELD_OUT = 0.2
 # Windows are expanded in blocks of this many numbers, which bounds the memory used.
 BLOCK = 20_000_000
+LOSSES = {"squared_error": "squared error", "qlike": "twice the QLIKE"}
 
 
 class Settings(ModelSettings):
@@ -36,7 +38,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
     record = {
         "layers": [{"name": "linear", "kind": "Ridge", "parameters": parameters}],
         "parameters": parameters,
-        "loss": "squared error plus alpha times the sum of squared weights",
+        "loss": f"{LOSSES[train.loss]} plus alpha times the sum of squared weights",
         "alpha": alpha,
     }
     return Fit(weights, record, frozen={"alpha": alpha})
@@ -57,8 +59,9 @@ def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tupl
     Returns are noisy, so the penalty with the very lowest loss has often won by chance.
     """
     fits = _solve(train, PENALTIES)
+    forecasts = (predict(settings, fit, held_out) for fit in fits)
     losses = np.array(
-        [((predict(settings, fit, held_out) - held_out.targets) ** 2).mean(1) for fit in fits]
+        [training_losses(held_out.loss, own, held_out.targets).mean(axis=1) for own in forecasts]
     )
     excess = losses - losses[losses.mean(axis=1).argmin()]
     best = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(held_out))))
@@ -67,6 +70,8 @@ def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tupl
 
 def _solve(train: Windows, penalties: np.ndarray) -> list[Weights]:
     """One set of weights per penalty: coefficients (lookback, H, F) and an intercept (H,)."""
+    if train.loss == "qlike":
+        return _gamma_regressions(train, penalties)
     with hiding("pandas"):  # Loading it would make a Ridge stage a quarter slower.
         from sklearn.linear_model import Ridge
 
@@ -82,6 +87,50 @@ def _solve(train: Windows, penalties: np.ndarray) -> list[Weights]:
         }
         for flat in ridge.coef_.reshape(len(penalties), horizon, -1)
     ]
+
+
+def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
+    """The weights that minimise QLIKE. Least squares on log variances would forecast too low.
+
+    This is scikit-learn's GammaRegressor, but for all steps at once and without writing the windows
+    out. Given the coefficients, the best intercept has a closed form. The search runs in
+    coordinates in which the expected Hessian is the identity, so it takes only a few steps.
+    """
+    from scipy.optimize import minimize
+
+    x = _centred(train)[0]
+    spreads, axes = np.linalg.eigh(x.T @ x)
+    rows, (count, horizon) = train.rows.astype(float), train.targets.shape
+    lagged = [train.origins - age for age in range(train.lookback - 1, -1, -1)]
+
+    def fitted(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best intercept (H,) for these coefficients, and outcome over forecast (N, H)."""
+        blocks = zip(lagged, np.split(flat, train.lookback), strict=True)
+        errors = train.targets - sum(rows[own] @ block for own, block in blocks)
+        largest = errors.max(axis=0)
+        ratios = np.exp(errors - largest)
+        means = ratios.mean(axis=0)
+        return largest + np.log(means), ratios / means
+
+    def objective(point: np.ndarray, basis: np.ndarray, alpha: float) -> tuple[float, np.ndarray]:
+        flat = basis @ point.reshape(-1, horizon)
+        intercept, ratios = fitted(flat)
+        # The ratios average 1, so the summed QLIKE is a constant plus the summed log forecasts.
+        loss = count * intercept.sum() + (totals @ flat).sum() + alpha * (flat**2).sum() / 2
+        gradient = np.vstack([rows[own].T @ (1 - ratios) for own in lagged]) + alpha * flat
+        return loss, (basis.T @ gradient).ravel()
+
+    totals = np.concatenate([rows[own].sum(axis=0) for own in lagged])
+    flat, fits = np.zeros((len(axes), horizon)), []
+    for alpha in penalties:
+        scales = np.sqrt(np.maximum(spreads, 1e-9 * count) + alpha)
+        start, basis = (axes * scales).T @ flat, axes / scales
+        options = {"gtol": 0.01, "ftol": 0}  # A unit is about one standard error.
+        best = minimize(objective, start.ravel(), (basis, alpha), "L-BFGS-B", True, options=options)
+        flat = basis @ best.x.reshape(-1, horizon)
+        coefficients = flat.reshape(train.lookback, -1, horizon).transpose(0, 2, 1).copy()
+        fits.append({"coefficients": coefficients, "intercept": fitted(flat)[0]})
+    return fits
 
 
 def _centred(train: Windows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

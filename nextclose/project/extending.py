@@ -1,6 +1,7 @@
 """Newer rows added to a study's data in memory, once they are known to continue it."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment
+from nextclose.core.params import value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
@@ -18,6 +20,7 @@ from nextclose.datasets.covariates import CovariateSettings, join_covariates, lo
 from nextclose.datasets.settings import CleanSettings, DataSettings
 from nextclose.datasets.splits import Splits, split_rows
 from nextclose.inputs.recipes import FittedInput
+from nextclose.questions.contract import load_question
 
 Data: TypeAlias = pd.DataFrame | str | Path
 
@@ -72,7 +75,8 @@ def extend(
     joining = parse(CovariateSettings, params["covariates"], "covariates")
     rows, _ = join_covariates(_append(known, newer), files, joining, train_end, data.kind)
     validation_end = tested.validation["date"].max() if len(tested.validation) else None
-    return split_rows(rows, train_end, validation_end)
+    question = load_question(partial(value_at, params))
+    return question.with_columns(split_rows(rows, train_end, validation_end))
 
 
 def _append(known: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.periods import UNUSED
 from nextclose.core.settings import parse
 from nextclose.datasets.history import History, next_values
+from nextclose.datasets.splits import Splits
 
 # The columns that results have beside those named after forecasters.
 OUTPUT_COLUMNS = {
@@ -105,6 +106,14 @@ class BaseQuestion:
         return (self.error_name, self.ratio_name)
 
     # What is forecast
+
+    def with_columns(self, splits: Splits, fitted_on: Splits | None = None) -> Splits:
+        """`splits` with any columns that the question works out from the data.
+
+        Their rules come from the training rows of `fitted_on`, by default those of `splits`. This
+        runs once, when the splits are made, so a refit cannot change what is forecast.
+        """
+        return splits
 
     def values(self, history: History) -> np.ndarray:
         """The quantity that the question is about, on each row: (R,)."""
@@ -228,8 +237,12 @@ def by_model(table: pd.DataFrame) -> pd.Series:
 
 def load_question(param: Callable[[str], Any]) -> BaseQuestion:
     """The study's question. `param` gives the value of a dotted key of params.yaml."""
-    name, folder = param("question"), str(Path(__file__).parent)
-    files = [file.name for file in pkgutil.iter_modules([folder])]
+    question = question_named(param("question"))
+    return question(param("data.kind"), parse(PositiveInt, param("horizon"), "horizon"))
+
+
+def question_named(name: str) -> type[BaseQuestion]:
+    files = [file.name for file in pkgutil.iter_modules([str(Path(__file__).parent)])]
 
     def defined_in(file: str) -> type[BaseQuestion] | None:
         return getattr(importlib.import_module(f"nextclose.questions.{file}"), "Question", None)
@@ -237,4 +250,4 @@ def load_question(param: Callable[[str], Any]) -> BaseQuestion:
     if name not in files or (question := defined_in(name)) is None:
         known = ", ".join(filter(defined_in, files))
         raise StudyError(f"params.yaml: question is {name!r}. Use one of {known}.")
-    return question(param("data.kind"), parse(PositiveInt, param("horizon"), "horizon"))
+    return question

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MIN_GARCH_ROWS = 500
+GARCH_TERMS = ("omega", "alpha[1]", "gamma[1]", "beta[1]")
 # After a stale stretch the variance would decay to nothing, and one move would outweigh all others.
 FLOOR = 0.01
 # The size of a move, as a share of the level, assumed for a series that has not moved yet.
@@ -43,19 +44,26 @@ def fit_recursion(moves: np.ndarray, kind: str) -> Recursion:
     """GJR-GARCH fitted to training `moves`; EWMA for quantities, short series and failed fits."""
     if kind != "price" or np.count_nonzero(moves) < MIN_GARCH_ROWS:
         return EWMA
-    from arch.univariate import GARCH, StudentsT, ZeroMean
+    return fit_garch(moves)
+
+
+def fit_garch(moves: np.ndarray, signed: bool = True) -> Recursion:
+    """GJR-GARCH with Student's t, or normal GARCH if `moves` are only sizes; EWMA if it fails."""
+    if not moves.any():
+        return EWMA
+    from arch.univariate import GARCH, Normal, StudentsT, ZeroMean
 
     # The optimiser needs moves of about unit size. Student's t keeps one crash from ruling the fit.
     variance = np.mean(moves**2)
     model = ZeroMean(
         moves / np.sqrt(variance),
-        volatility=GARCH(p=1, o=1, q=1),
-        distribution=StudentsT(),
+        volatility=GARCH(p=1, o=int(signed), q=1),
+        distribution=StudentsT() if signed else Normal(),
         rescale=False,
     )
     with warnings.catch_warnings(action="ignore"):
         fit = model.fit(disp="off", show_warning=False)
-    omega, alpha, gamma, beta = np.asarray(fit.params)[:4]
+    omega, alpha, gamma, beta = (fit.params.get(name, 0.0) for name in GARCH_TERMS)
     if fit.convergence_flag != 0 or not np.isfinite(fit.loglikelihood):
         return EWMA
     return Recursion("gjr_garch", omega * variance, alpha, gamma, beta)
@@ -64,17 +72,28 @@ def fit_recursion(moves: np.ndarray, kind: str) -> Recursion:
 def expected_moves(
     close: np.ndarray, training_rows: int, recursion: Recursion, kind: str, horizon: int
 ) -> np.ndarray:
-    """The standard deviation of the move from each row to each step, in price units: (R, H).
+    """The standard deviation of the move from each row to each step, in price units: (R, H)."""
+    path = variance_path(moves_of(close, kind), training_rows, recursion, horizon)
+    spread = np.sqrt(path.cumsum(axis=1))
+    if kind == "price":
+        spread = spread * close[:, None]
+    guess = FIRST_GUESS * np.where(close == 0, 1.0, np.abs(close))
+    return np.where(spread > 0, spread, guess[:, None])
 
-    Row `t` depends on the training rows and on `close[: t + 1]` alone. That is why the recursion
+
+def variance_path(
+    moves: np.ndarray, training_rows: int, recursion: Recursion, horizon: int
+) -> np.ndarray:
+    """The variance of each of the next moves, given the `moves` (R - 1,) up to each row: (R, H).
+
+    Row `t` depends on the training rows and on `moves[:t]` alone. That is why the recursion
     is run here: `arch` would start and bound it with figures from every row it is given.
     """
     from scipy.signal import lfilter
 
-    moves = moves_of(close, kind)
     squares = moves**2
     first = squares[: training_rows - 1].mean() if training_rows > 1 else 0.0
-    so_far = np.append(first, np.cumsum(squares) / np.arange(1, len(close)))
+    so_far = np.append(first, np.cumsum(squares) / np.arange(1, len(moves) + 1))
     omega = recursion.omega + recursion.anchor * so_far
     shocks = omega[1:] + (recursion.alpha + recursion.gamma * (moves < 0)) * squares
     variance = lfilter([1.0], [1.0, -recursion.beta], np.append(first, shocks))
@@ -83,8 +102,4 @@ def expected_moves(
     steps = [np.maximum(variance, FLOOR * so_far)]
     for _ in range(1, horizon):
         steps.append(omega + persistence * steps[-1])
-    spread = np.sqrt(np.cumsum(steps, axis=0)).T
-    if kind == "price":
-        spread = spread * close[:, None]
-    guess = FIRST_GUESS * np.where(close == 0, 1.0, np.abs(close))
-    return np.where(spread > 0, spread, guess[:, None])
+    return np.column_stack(steps)

@@ -19,9 +19,10 @@ from nextclose.scoring.verdicts import (
     judge_study,
     ratio_interval,
 )
+from nextclose.scoring.volatility.details import add_volatility_details
 
 # What a question's forecasts mean in practice. Each function adds its own figures and tables.
-IN_PRACTICE = {"close": add_close_details}
+IN_PRACTICE = {"close": add_close_details, "volatility": add_volatility_details}
 
 
 def evaluate(scoring: Scoring) -> Evaluation:

@@ -148,12 +148,15 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
         for name, model in users.items()
     }
 
+    # The rules of a question's own columns are fixed in the same way.
+    question, real = load_question(partial(value_at, params)), Splits.load(root / "data/split")
+
     def prepared(clean: CleanData) -> Splits:
         kind = params["data"]["kind"]
         rows, _ = join_covariates(clean.prices, clean.covariates, settings, train_end, kind)
-        return split_rows(rows, train_end, validation_end)
+        return question.with_columns(split_rows(rows, train_end, validation_end), fitted_on=real)
 
-    question, splits = load_question(partial(value_at, params)), prepared(data)
+    splits = prepared(data)
     history = splits.history()
     rows = {model: make_rows(question, fitted, splits) for model, fitted in inputs.items()}
     dates = history["date"].drop_duplicates().sort_values()

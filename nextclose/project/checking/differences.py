@@ -38,11 +38,12 @@ def stage_differences(
         before, after = (read_table(run / stage.outputs[0] / "forecasts.parquet") for run in runs)
         yield from table_differences(before, after, "origin_date", cut)
     elif stage.step == "evaluate":
-        before, after = (
-            read_csv(run / "metrics/test_predictions.csv").drop(columns="observed_close")
-            for run in runs
-        )
-        yield from table_differences(before, after, "origin_date", cut)
+        for name in ("metrics/test_predictions.csv", "metrics/details/value_at_risk.csv"):
+            if (first / name).exists():
+                before, after = (
+                    read_csv(run / name).filter(regex="^(?!observed_)") for run in runs
+                )
+                yield from table_differences(before, after, "origin_date", cut)
 
 
 def table_differences(

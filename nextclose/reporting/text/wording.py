@@ -21,6 +21,9 @@ BENCHMARKS = {
     "mean": "always forecasts the training mean",
     "smoothed": "forecasts a mean in which recent values count most",
     "seasonal_naive": "repeats the value one season earlier",
+    "ewma": "forecasts a mean of past variances in which recent ones count most",
+    "garch": "fits a GARCH model, rescaled to the measure",
+    "har": "regresses the log variance on the logs of its means over 1, 5 and 22 rows",
 }
 
 

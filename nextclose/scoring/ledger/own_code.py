@@ -22,6 +22,7 @@ BUILT_IN = {
     "features": {
         "FEATURES", "Feature", "feature", "ma_distance", "macd", "overnight_gap",
         "range_volatility", "realised_volatility", "relative_volume", "returns", "rsi",
+        "signed_moves", "trading_hours", "variance_means", "variance_seasons",
     },
 }  # fmt: skip
 MODELS = "nextclose.models."

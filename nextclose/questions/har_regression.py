@@ -1,0 +1,71 @@
+"""Corsi's (2009) heterogeneous autoregression: variance on its means over a day, week and month.
+
+It is both the benchmark `har` and the forecast that models start from.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from nextclose.core.errors import StudyError
+from nextclose.datasets.history import History
+from nextclose.questions.contract import BaseQuestion
+
+SPANS = (1, 5, 22)
+FEWEST_ORIGINS = 20
+
+
+def trailing_means(variance: np.ndarray) -> np.ndarray:
+    """The mean over each of the `SPANS` up to each row, or over all rows so far: (R, 3)."""
+    series = pd.Series(variance)
+    return np.column_stack([series.rolling(span, min_periods=1).mean() for span in SPANS])
+
+
+def least_squares(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The slopes (3, H) that fit pairs of means (N, 3) and outcomes (N, H) best.
+
+    Each pair is one series, and has an intercept of its own.
+    """
+    x, y = (
+        np.vstack([own - own.mean(axis=0) for own in side]) for side in zip(*samples, strict=True)
+    )
+    return np.linalg.lstsq(x, y, rcond=1e-8)[0]
+
+
+def fit_slopes(question: BaseQuestion, histories: Sequence[History]) -> np.ndarray:
+    """A regression on logarithms for each step, fitted to training rows: (3, H)."""
+    samples = []
+    for history in histories:
+        origins = training_origins(history, question.horizon)
+        means, outcomes = trailing_means(question.values(history)), question.outcomes(history)
+        samples.append((np.log(means[origins]), np.log(outcomes[origins])))
+    return least_squares(samples)
+
+
+def har_forecasts(question: BaseQuestion, slopes: np.ndarray, history: History) -> np.ndarray:
+    """The forecasts (R, H) from every row.
+
+    The exponential of a forecast of the logarithm is too low for the mean. Taking the intercept
+    from `rescaled` corrects that bias, as Duan's (1983) smearing estimate does.
+    """
+    logs = np.log(trailing_means(question.values(history)))
+    return rescaled(question, history, np.exp(np.einsum("rs,sh->rh", logs, slopes)))
+
+
+def rescaled(question: BaseQuestion, history: History, forecasts: np.ndarray) -> np.ndarray:
+    """`forecasts` (R, H) times the factor for each step that has the least training QLIKE."""
+    origins = training_origins(history, question.horizon)
+    return forecasts * (question.outcomes(history)[origins] / forecasts[origins]).mean(axis=0)
+
+
+def training_origins(history: History, horizon: int) -> slice:
+    """The training rows whose targets are too, less the first month if it can be spared."""
+    start, stop = history.training.start, history.training.stop - horizon
+    if stop - start < FEWEST_ORIGINS:
+        raise StudyError(
+            f"{history.name} has {history.training.stop - start} rows to learn from, but the "
+            f"benchmarks of volatility need {FEWEST_ORIGINS + horizon} at horizon {horizon}. "
+            "Use more data, a later split.train_end or a longer refit_window."
+        )
+    return slice(max(start, min(SPANS[-1] - 1, stop - FEWEST_ORIGINS)), stop)
