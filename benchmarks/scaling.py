@@ -28,6 +28,8 @@ from nextclose.inputs.features import FEATURES
 USUAL = {"rows": 5_000, "columns": 20, "series": 1}
 MANY_SERIES = (40, 400)
 
+INDICATORS = [name for name, own in FEATURES.items() if "variance" not in own.__module__]
+
 
 def measure(folder: Path, rows: int, columns: int, series: int) -> dict[str, float]:
     prices = random_walks(rows, series)
@@ -41,7 +43,7 @@ def measure(folder: Path, rows: int, columns: int, series: int) -> dict[str, flo
         steps = [{"kind": "cov_select", "k": 150}, {"kind": "winsor"}, {"kind": "pca", "k": 20}]
         ridge = {"kind": "ridge", "input": "all", "lookbacks": [20]}
         changes = {
-            "inputs": {"all": {"features": list(FEATURES), "covariates": ["*"], "steps": steps}},
+            "inputs": {"all": {"features": INDICATORS, "covariates": ["*"], "steps": steps}},
             "models": {"ridge": ridge | {"search": {"alpha": [10**n for n in range(10)]}}},
         }
     study = new_study(folder / "study", *options, changes=changes)

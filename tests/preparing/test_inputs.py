@@ -27,6 +27,12 @@ STEPS = [
 OHLV = ["open", "high", "low", "volume"]
 
 
+def measured(table):
+    """With the columns that the volatility question adds, for the features that need them."""
+    variance = np.log(table["high"] / table["low"]) ** 2
+    return table.assign(variance=variance, log_return=np.log(table["close"]).diff())
+
+
 def prepare(table, horizon=1, **settings):
     splits = split_rows(table, *ENDS)
     fitted = fit_input("i", InputSettings(**settings), splits.train)
@@ -47,7 +53,7 @@ def scale(table, horizon, **settings):
     ids=str,
 )
 def test_later_rows_cannot_change_earlier_values(prices, settings):
-    table = prices()
+    table = measured(prices())
     whole = prepare(table, **settings)
     assert np.isfinite(whole.values).all()
     assert whole.values.shape[1] > 1
@@ -61,17 +67,18 @@ def test_later_rows_cannot_change_earlier_values(prices, settings):
 
 @pytest.mark.parametrize("name", FEATURES)
 def test_no_indicator_fills_its_warm_up_from_later_rows(prices, name):
-    table = prices(80)
+    table = measured(prices(300))
     whole = pd.DataFrame(FEATURES[name](table))
     assert whole.iloc[-1].notna().all()
-    for kept in (1, 5, 15, 40):
+    for kept in (1, 5, 15, 40, 80, 280):
         pd.testing.assert_frame_equal(pd.DataFrame(FEATURES[name](table[:kept])), whole[:kept])
 
 
 def test_indicators_on_a_series_that_only_rises():
     close = pd.Series(100 * 1.01 ** np.arange(80))
     rows = pd.DataFrame({"close": close, "open": close, "high": close * 1.02, "low": close})
-    last = {n: np.ravel(f(rows.assign(volume=5.0)).iloc[-1])[0] for n, f in FEATURES.items()}
+    rows = measured(rows.assign(volume=5.0, date=pd.bdate_range("2020-01-01", periods=80)))
+    last = {n: np.ravel(f(rows).iloc[-1])[0] for n, f in FEATURES.items()}
     assert last["rsi"] == pytest.approx(100)
     assert last["returns"] == pytest.approx(5 * np.log(1.01), rel=1e-3)
     assert last["overnight_gap"] == pytest.approx(np.log(1.01), rel=1e-3)

@@ -140,6 +140,8 @@ def test_prices_that_their_own_past_predicts_pass_with_all_columns_and_features(
     reversal = walk(lfilter([1], [1, 0.4], 0.01 * noise(seed, ROWS)))
     averages = bars(path[:600]).assign(close=path[:600].mean(axis=1), last=path[:600, -1])
     for rows in (bars(path * spread), bars(reversal[:, None] * spread), averages):
+        rows["variance"] = np.log(rows["high"] / rows["low"]) ** 2
+        rows["log_return"] = np.log(rows["close"]).diff()
         fit_input("i", InputSettings(columns=["*"], features=list(FEATURES)), rows)
 
 
