@@ -99,7 +99,10 @@ def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     data: Annotated[list[str] | None, _help(f"{SOURCES} Default: a sample.", "SOURCE")] = None,
     preset: Annotated[
-        str, _help("daily (default), coursework, monthly, ohlcv, covariates or demand.", "NAME")
+        str,
+        _help(
+            "daily (default), coursework, monthly, ohlcv, covariates, demand or volatility.", "NAME"
+        ),
     ] = "daily",
     **options: Any,
 ) -> None:

@@ -1,6 +1,6 @@
 """Indicators for the question `volatility`, which adds the columns `variance` and `log_return`.
 
-Each is relative to the mean variance of the last 22 rows, so it means the same in every series and
+Each is relative to the series' own recent variance or volume, so it means the same in every series and
 period. One that needs a column which the data lacks is left empty, and so is dropped.
 """
 
@@ -11,6 +11,12 @@ from nextclose.datasets.columns import RETURN, VARIANCE
 from nextclose.inputs.features import feature
 
 MONTH = 22
+QUARTERS = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16)
+# The first and last row of each span, counted from the origin.
+SPANS = {
+    "next_1": (1, 1), "next_2": (1, 2), "next_3": (1, 3), "next_5": (1, 5), "near": (-2, 7),
+    "past": (-9, 0), "later": (6, 10),
+}  # fmt: skip
 
 
 @feature
@@ -37,37 +43,69 @@ def signed_moves(rows: pd.DataFrame) -> pd.DataFrame:
 
 @feature
 def trading_hours(rows: pd.DataFrame) -> pd.DataFrame:
-    """The squared high-low range and the volume. A range persists, where a gap on news does not."""
-    high, low, volume = (_column(rows, name) for name in ("high", "low", "volume"))
-    squares = np.log(high.where(high > low) / low.where(low > 0)) ** 2
-    level = _mean(rows[VARIANCE], MONTH)
-    table = {f"range_{n}": np.log(_mean(squares, n) / level) for n in (1, 5, 22)}
-    volume = np.log(volume.where(volume > 0))
+    """The range, the overnight gap and the volume. A range persists, and a gap on news does not."""
+    high, low, volume = (_logs(rows, name) for name in ("high", "low", "volume"))
+    spread, level = (high - low).where(high > low), _mean(rows[VARIANCE], MONTH)
+    gaps = np.log1p(_gaps(rows) ** 2 / _typical(rows))
+    table = {f"range_{n}": np.log(_mean(spread**2, n) / level) for n in (1, 5, 22)}
+    table |= {f"gap_{n}": _mean(gaps, n) for n in (1, 5, 22)}
     table |= {f"volume_{n}": _mean(volume, n) - _mean(volume, 66) for n in (1, 5)}
+    table["above_low"] = (_logs(rows, "close") - low) / level**0.5
+    table["below_high"] = (high - _logs(rows, "close")) / level**0.5
     return pd.DataFrame(table).clip(-4, 4)
 
 
 @feature
 def variance_seasons(rows: pd.DataFrame) -> pd.DataFrame:
-    """How unusual the coming rows were 13, 26, 39 and 52 weeks ago, since earnings dates recur."""
-    variance = rows[VARIANCE]
-    surprise = np.log1p(variance / np.exp(_mean(np.log(variance), MONTH)).shift()).to_numpy()
-    dates, now = rows["date"].to_numpy(), np.arange(len(rows))
+    """Whether the coming rows brought news in earlier quarters, and whether it has come already.
 
-    def after(weeks: int, first: int, last: int) -> np.ndarray:
-        """The largest surprise from `first` to `last` rows after the date so many weeks ago."""
-        then = dates.searchsorted(dates - np.timedelta64(weeks, "W"), side="right") - 1
-        largest = pd.Series(surprise).rolling(last - first + 1).max().to_numpy()
-        return np.where(
-            (then >= 0) & (then + last <= now), largest[np.minimum(then + last, now)], np.nan
-        )
+    A company reports on about the same weekday every 13 weeks, and those days rule its variance.
+    They show as a gap on heavy volume or, in data without these, as a spike in the variance.
+    """
+    surprise = np.log1p(rows[VARIANCE] / _typical(rows))
+    volume = _logs(rows, "volume")
+    surge = (volume - volume.rolling(MONTH, min_periods=1).median().shift()).clip(0, 1.5)
+    gaps = np.log1p(_gaps(rows) ** 2 / _typical(rows))
+    news = (gaps.fillna(surprise) * surge.fillna(1)) ** 0.5
 
-    table = {}
-    for name, span in {"next": (1, 1), "week": (1, 5), "past": (-9, 0), "later": (6, 10)}.items():
-        quarters = pd.DataFrame({weeks: after(weeks, *span) for weeks in (13, 26, 39, 52, 104)})
-        table[f"{name}_quarter_ago"], table[f"{name}_year_ago"] = quarters[13], quarters[52]
-        table[f"{name}_in_season"] = quarters.mean(axis=1)
+    table = {f"news_{n}": news.rolling(n, min_periods=1).max() for n in (1, 10, 40)}
+    table["news_size"] = _mean(news**4, 500) ** 0.25
+    for name, span in SPANS.items():
+        earlier = _in_earlier_quarters(rows["date"], news, *span)
+        table[f"news_{name}_in_season"] = earlier.mean(axis=1)
+        table[f"news_{name}_years_ago"] = earlier[[4, 8, 12, 16]].mean(axis=1)
+    table["news_due"] = (table["news_near_in_season"] - table["news_10"] / 2).clip(lower=0)
+    for name in ("next_1", "next_5"):
+        earlier = _in_earlier_quarters(rows["date"], surprise, *SPANS[name])
+        table[f"spike_{name}_in_season"] = earlier.mean(axis=1)
     return pd.DataFrame(table)
+
+
+def _in_earlier_quarters(
+    dates: pd.Series, values: pd.Series, first: int, last: int
+) -> pd.DataFrame:
+    """The largest value from `first` to `last` rows after the date so many `QUARTERS` ago."""
+    days, now = dates.to_numpy(), np.arange(len(dates))
+    largest, table = values.rolling(last - first + 1).max().to_numpy(), {}
+    for quarters in QUARTERS:
+        then = days.searchsorted(days - np.timedelta64(13 * quarters, "W"), side="right") - 1
+        known = (then >= 0) & (then + last <= now)
+        table[quarters] = np.where(known, largest[np.minimum(then + last, now)], np.nan)
+    return pd.DataFrame(table, dates.index)
+
+
+def _typical(rows: pd.DataFrame) -> pd.Series:
+    """The geometric mean of the variance over the month before each row."""
+    return np.exp(_mean(np.log(rows[VARIANCE]), MONTH)).shift()
+
+
+def _gaps(rows: pd.DataFrame) -> pd.Series:
+    return _logs(rows, "open") - _logs(rows, "close").shift()
+
+
+def _logs(rows: pd.DataFrame, name: str) -> pd.Series:
+    values = _column(rows, name)
+    return np.log(values.where(values > 0))
 
 
 def _mean(values: pd.Series, rows: int) -> pd.Series:
