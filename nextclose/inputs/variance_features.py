@@ -1,7 +1,7 @@
 """Indicators for the question `volatility`, which adds the columns `variance` and `log_return`.
 
-Each is relative to the series' own recent variance or volume, so it means the same in every series and
-period. One that needs a column which the data lacks is left empty, and so is dropped.
+Each is relative to the series' own recent variance or volume, so it means the same in every series
+and period. One that needs a column which the data lacks is left empty, and so is dropped.
 """
 
 import numpy as np
