@@ -76,9 +76,11 @@ def spread(table: pd.DataFrame, style: Style) -> Figure | None:
         axes.plot(own, heights, **dots(style, name, markersize=size, alpha=0.7, markeredgewidth=0))
         for place, rise, side in ((0, 3, "bottom"), (-1, -4, "top")):
             point = own.iloc[place], heights[place]
-            align = {"ha": "left" if point[0] < middle else "right", "va": side, "size": 10}
+            edge = "left" if point[0] < middle else "right"
             label = short(own.index[place], 12)
-            axes.annotate(label, point, (0, rise), textcoords="offset points", **align)
+            axes.annotate(
+                label, point, (0, rise), textcoords="offset points", ha=edge, va=side, size=10
+            )
         median = axes.plot([own.median()] * 2, [row - 0.18, row + 0.18], color=INK, label="median")
     name_rows(axes, style.models)
     number_axis(axes.xaxis, 4)
