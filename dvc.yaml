@@ -48,6 +48,7 @@ stages:
       - nextclose/datasets/settings.py
       - nextclose/datasets/columns.py
       - nextclose/datasets/rhythms.py
+      - nextclose/datasets/spacing.py
       - nextclose/datasets/fetch
       - nextclose/datasets/formats
       - nextclose/datasets/cleaning

@@ -24,12 +24,16 @@ clean:                    # how the data is read; null: found from the file
   series_column: null     # the tickers, in a file that holds several
   date_order: null        # day_first, month_first or year_first
   date_origin: null       # day 0, if dates are counts of days, e.g. "1970-01-01"
-  time_zone: null         # of the exchange, if times are in UTC, e.g. Asia/Tokyo
+  time_zone: null         # of the exchange, e.g. Asia/Tokyo
   decimal: null           # point (1,234.5) or comma (1.234,5)
   sheet: null             # of a workbook
   rename_series: {}       # tickers to correct, e.g. {"APPL": "AAPL"}
   start: null             # keep only this range of dates
   end: null
+  stamped: start          # an intraday bar's time is its start, or its end
+  resample: null          # merge rows into hourly, daily, weekly or monthly bars
+  unfinished: drop        # or keep: a last such bar whose period is not over
+  closes_at: null         # when a daily price is set, for intraday covariates, e.g. "16:00"
   duplicates: stop        # one date with two prices: stop, or keep the first or last
   negative: stop          # a negative price: stop, drop, or absolute to ignore its sign
   unreadable: stop        # a cell that is no date or number: stop or drop
@@ -39,10 +43,10 @@ clean:                    # how the data is read; null: found from the file
   drop_rows: []           # dates to leave out
   rescale_rows: {}        # factors for single rows, e.g. {"2020-09-28": 0.01}
   unit_changes: {}        # factors for all rows before a date, as from pence to pounds
-  merge_columns: {}       # how other columns of intraday bars are merged, e.g. {ticks: sum}
+  merge_columns: {}       # how resample merges other columns, e.g. {ticks: sum}
 
 split:
-  train_end: 0.70         # a last date, or a share of the dates
+  train_end: 0.70         # a last date or time, or a share of the dates
   validation_end: 0.85    # likewise; null for no validation split
 
 covariates:               # how covariate files are joined

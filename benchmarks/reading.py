@@ -103,8 +103,11 @@ def speed(rows: int) -> bool:
 
 
 def read_answering(path: Path, column: str) -> Cleaned:
-    """Read `column` as the file holds it, taking the first offer for any other open question."""
-    answers: dict = {"duplicates": "last"}
+    """Read `column` as the file holds it, taking the first offer for any other open question.
+
+    expected.csv gives an intraday file by the last bar of each day, even of an unfinished day.
+    """
+    answers: dict = {"duplicates": "last", "resample": "daily", "unfinished": "keep"}
     while True:
         try:
             return read_prices(path, CleanSettings(**answers), kind="quantity")

@@ -55,11 +55,12 @@ DATA_OPTIONS = {
     "series_column": _option(str, "The column of tickers.", "NAME"),
     "date_order": _choice("day_first month_first year_first", "How to read 01/02/03."),
     "date_origin": _option(str, "Day 0, if dates are counts of days.", DATE),
-    "time_zone": _option(str, "The exchange's zone, if times are in UTC.", "ZONE"),
+    "time_zone": _option(str, "The exchange's time zone.", "ZONE"),
     "decimal": _choice("point comma", "The decimal mark."),
     "sheet": _option(str, "The sheet of a workbook.", "NAME"),
     "start": _option(str, "Leave out earlier dates.", DATE),
     "end": _option(str, "Leave out later dates.", DATE),
+    "resample": _choice("hourly daily weekly monthly", "Merge the rows into longer bars."),
 }
 
 

@@ -14,12 +14,13 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
-from nextclose.core.moments import write_moment
+from nextclose.core.moments import has_times, write_moment
 from nextclose.core.parallel.code import sources
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 from nextclose.core.tables import read_csv
+from nextclose.datasets.cleaning.clocks import Clock, load_clock
 from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import run_benchmarks
@@ -136,7 +137,7 @@ def score(
     benchmarks, facts, tables = load_stored(
         _result(root, "data/benchmarks").parent, params["models"]
     )
-    own = by_origin(name, histories, _on_test_dates(forecasts, splits))
+    own = by_origin(name, histories, _on_test_dates(forecasts, splits, load_clock(Path(root))))
     facts[name] = ModelFacts()
     question, scoring, tables = _question(params), _scoring(params), chain(tables, [own])
     assumed = assumed_delays(_result(root, "metrics/covariates.json"))
@@ -186,7 +187,17 @@ def _require_current(root: Path) -> None:
             raise StudyError(f"The study is out of date ({change}). Run `dvc repro` first.")
 
 
-def _on_test_dates(forecasts: pd.DataFrame, splits: Splits) -> pd.DataFrame:
+def _on_clock(texts: pd.Series, clock: Clock) -> pd.Series:
+    """Times with a zone are moved to the study's, if it has one. Others are taken as written."""
+    written = texts.str.replace(r"(?<=:\d\d)(Z|[+-]\d\d:?\d\d)$", "", regex=True)
+    moments = pd.to_datetime(written, format="ISO8601", errors="coerce")
+    if clock.zone is None:
+        return moments
+    instants = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    return moments.mask(written != texts, instants.dt.tz_convert(clock.zone).dt.tz_localize(None))
+
+
+def _on_test_dates(forecasts: pd.DataFrame, splits: Splits, clock: Clock | None) -> pd.DataFrame:
     """Earlier forecasts may be in-sample, so they are not even used to size the intervals."""
     table = pd.DataFrame(forecasts)
     table = table.reset_index(drop="target_date" not in table.index.names)
@@ -195,9 +206,12 @@ def _on_test_dates(forecasts: pd.DataFrame, splits: Splits) -> pd.DataFrame:
             found = ", ".join(map(str, table.columns))
             raise StudyError(f"The forecasts have no {column} column, only: {found}. Add it.")
 
-    # A time zone is dropped, not converted: the exchange's own date is the one that counts.
-    days = table["target_date"].astype(str).str[:10]
-    dates = pd.to_datetime(days, format="%Y-%m-%d", errors="coerce")
+    texts = table["target_date"].astype(str)
+    if clock and has_times(splits.train["date"]):
+        dates = _on_clock(texts, clock)
+    else:
+        # A time zone is dropped, not converted: the exchange's own date is the one that counts.
+        dates = pd.to_datetime(texts.str[:10], format="%Y-%m-%d", errors="coerce")
     for value in table.loc[dates.isna(), "target_date"]:
         raise StudyError(f"target_date has {value!r}. Write dates as in 2020-12-31.")
     first, last = splits.test["date"].min(), splits.test["date"].max()

@@ -40,7 +40,7 @@ def main() -> None:
 
     index, records = [], []
     for position, file in enumerate(snapshot.find_covariates(RAW)):
-        table, about = read_covariate(file, settings, cleaned.prices["series"].unique())
+        table, about = read_covariate(file, settings, cleaned.prices["series"].unique(), cleaned)
         write_table(f"data/clean/covariates/{position}.parquet", table)
         index.append({"name": stem(file.name), "file": f"{position}.parquet"})
         records.append(about)

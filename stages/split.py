@@ -3,6 +3,7 @@
 from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import write_json
+from nextclose.core.moments import has_times
 from nextclose.core.periods import SPLITS
 from nextclose.datasets.covariates import (
     CovariateSettings,
@@ -37,18 +38,22 @@ def main() -> None:
         print(f"Left out {name}: {why}.")
     if len(splits.left_out) > NAMED:
         print(f"... and {len(splits.left_out) - NAMED} more, listed in metrics/split.json.")
-    _show_delays([column for column in joined if column.delay_from == "default"])
+    _show_delays(
+        [column for column in joined if column.delay_from == "default"], has_times(prices["date"])
+    )
 
 
-def _show_delays(assumed: list[JoinedColumn]) -> None:
+def _show_delays(assumed: list[JoinedColumn], timed: bool) -> None:
     """Say which publication delays were assumed, since the files cannot tell."""
     names: dict[tuple[int, str], list[str]] = {}
     for column in assumed:
-        if column.file or column.delay_days:
+        if column.file or column.delay_days or (timed and column.rhythm != "intraday"):
             pace = "daily, after this market's close" if column.closes_later else column.rhythm
             names.setdefault((column.delay_days, pace), []).append(column.name)
     for (days, rhythm), own in sorted(names.items()):
         known = {0: "at the close of their date", 1: "a day later"}.get(days, f"{days} days later")
+        if timed:
+            known = "once their own bar or day has ended" + f", and {known}" * bool(days)
         more = f" and {len(own) - NAMED} more" if len(own) > NAMED else ""
         print(f"Changing {rhythm}, so taken as known {known}: {', '.join(own[:NAMED])}{more}.")
     if names:

@@ -9,7 +9,9 @@ import pandas as pd
 from nextclose.core.errors import StudyError
 
 KEYS = ("series", "date")
-MARKET_COLUMNS = ("close", "open", "high", "low", "volume")
+# The sum of the squared log returns of the intraday bars that make up a longer bar.
+REALISED_VARIANCE = "realised_variance"
+MARKET_COLUMNS = ("close", "open", "high", "low", "volume", REALISED_VARIANCE)
 COVARIATE = "covariate:"  # starts the name of a column that came from a covariate file
 VARIANCE, RETURN = "variance", "log_return"  # the columns that the question `volatility` adds
 

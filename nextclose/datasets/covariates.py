@@ -4,6 +4,9 @@ A monthly figure is usually stamped with the start of its month, weeks before it
 even inside a daily table. So each column is judged by how often it changes on training rows, and
 a slow one is held back long enough to be safe unless the user gives its true delay. So is a
 daily one from a market that closes later than that of the prices.
+
+An intraday bar is stamped with its start and known at its end. It gets only those values whose own
+bar, or day, has ended by then.
 """
 
 from collections import Counter
@@ -17,12 +20,13 @@ from pydantic import NonNegativeInt
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json, write_json
-from nextclose.core.moments import write_moment
+from nextclose.core.moments import DAY, has_times, in_seconds, write_moment
 from nextclose.core.settings import Settings
 from nextclose.core.tables import read_csv, read_table
 from nextclose.datasets.columns import COVARIATE, KEYS, MARKET_COLUMNS, matching
 from nextclose.datasets.look_ahead import set_after_the_close
 from nextclose.datasets.rhythms import LONGEST_STEP
+from nextclose.datasets.spacing import bar_seconds
 
 
 class CovariateSettings(Settings):
@@ -31,10 +35,10 @@ class CovariateSettings(Settings):
     max_age: NonNegativeInt | None = None
 
 
-Rhythm = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+Rhythm = Literal["intraday", "daily", "weekly", "monthly", "quarterly", "yearly"]
 # In calendar days. A delay is the period itself, plus the time that slow agencies take to publish.
-DELAY = {"daily": 0, "weekly": 14, "monthly": 75, "quarterly": 180, "yearly": 550}
-MAX_AGE = {"daily": 10, "weekly": 21, "monthly": 70, "quarterly": 190, "yearly": 740}
+DELAY = {"intraday": 0, "daily": 0, "weekly": 14, "monthly": 75, "quarterly": 180, "yearly": 550}
+MAX_AGE = {"intraday": 5, "daily": 10, "weekly": 21, "monthly": 70, "quarterly": 190, "yearly": 740}
 
 
 class JoinedColumn(Settings):
@@ -51,10 +55,11 @@ class JoinedColumn(Settings):
     first_known: str | None
     starts_late: bool  # after the first price
     stale_rows: int  # rows after its start on which it has no recent value
+    bar_seconds: int = DAY  # how long after its stamp a value is complete; any delay comes on top
 
 
 def save_joined(path: str | Path, joined: list[JoinedColumn]) -> None:
-    write_json(path, [column.model_dump() for column in joined])
+    write_json(path, [column.model_dump(exclude_defaults=True) for column in joined])
 
 
 def load_joined(path: str | Path) -> list[JoinedColumn]:
@@ -105,17 +110,22 @@ def join_covariates(
                 f"that. Use one of: {', '.join(labels[:12]) or 'none, as there are no covariates'}."
             )
 
-    found = {}
+    found, lengths, bar = {}, {}, bar_seconds(prices["date"])
     for label, (_, table, name) in zip(labels, sources, strict=True):
         values = _known_values(table, name)
-        rhythm = _rhythm(values[values["date"] <= train_end])
+        step = _days_between_changes(values[values["date"] <= train_end])
+        rhythm = next(name for name in get_args(Rhythm) if step <= LONGEST_STEP[name])
+        # A value that is repeated over several bars sums up all of them.
+        length = int(np.clip(np.round(step * DAY), bar_seconds(table["date"]), DAY))
+        lengths[label] = length if bar < DAY else DAY
+        values["date"] += pd.Timedelta(seconds=lengths[label] - min(bar, DAY))
         max_age = MAX_AGE[rhythm] if settings.max_age is None else settings.max_age
         joined = _as_of(prices, values, delays.get(label, DELAY[rhythm]), max_age)
-        found[label] = rhythm, max_age, joined
+        found[label] = rhythm, max_age, values, joined
 
     in_doubt = {
         label: joined
-        for label, (rhythm, _, joined) in found.items()
+        for label, (rhythm, _, _, joined) in found.items()
         if kind == "price" and rhythm == "daily" and label not in delays
     }
     # Columns in one covariate file come from one market, so if one closes after ours, all are
@@ -124,11 +134,11 @@ def join_covariates(
     later_markets = {markets[label] for label in _closing_later(prices, in_doubt, train_end)}
 
     columns, report, dates = {}, [], prices["date"].to_numpy()
-    for label, (file, table, name) in zip(labels, sources, strict=True):
-        rhythm, max_age, joined = found[label]
+    for label, (file, _, name) in zip(labels, sources, strict=True):
+        rhythm, max_age, values, joined = found[label]
         later = label in in_doubt and markets[label] in later_markets
         if later:
-            joined = _as_of(prices, _known_values(table, name), 1, max_age)
+            joined = _as_of(prices, values, 1, max_age)
         columns[COVARIATE + label if file else label] = joined
         missing = np.isnan(joined)
         first = None if missing.all() else dates[~missing].min()
@@ -142,9 +152,10 @@ def join_covariates(
                 delay_from="params" if label in delays else "default",
                 max_age_days=max_age,
                 shares_name=label != name,
-                first_known=None if first is None else write_moment(first),
+                first_known=None if first is None else write_moment(first, bar < DAY),
                 starts_late=first is not None and bool(first > dates.min()),
                 stale_rows=0 if first is None else int(np.sum(missing & (dates > first))),
+                bar_seconds=lengths[label],
             )
         )
     rows = pd.concat([prices.drop(columns=own), pd.DataFrame(columns, prices.index)], axis=1)
@@ -157,10 +168,18 @@ def _closing_later(
     """The `columns` that, on the training rows of any series, are set after its close."""
     if not columns:
         return []
+    if has_times(prices["date"]):
+        # A day's value is joined at midnight, so only a market that is open then can get it early.
+        # Its bars that end at midnight stand for its daily closes.
+        ends = in_seconds(prices["date"]) + bar_seconds(prices["date"])
+        at_midnight = ends % DAY == 0
+        prices, columns = prices[at_midnight], {k: v[at_midnight] for k, v in columns.items()}
     closes, in_training = prices["close"].to_numpy(), prices["date"].le(train_end).to_numpy()
     training = [rows[in_training[rows]] for rows in prices.groupby("series").indices.values()]
     later = np.zeros(len(columns), bool)
     for rows in training:
+        if len(rows) < 3:
+            continue
         values = np.column_stack([column[rows] for column in columns.values()])
         later |= set_after_the_close(closes[rows], values, len(columns) * len(training))
     return list(compress(columns, later))
@@ -189,15 +208,14 @@ def _known_values(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return table[[key for key in KEYS if key in table]].assign(value=table[name]).dropna()
 
 
-def _rhythm(values: pd.DataFrame) -> Rhythm:
-    """How often `values` change. With fewer than two changes, the slowest rhythm is assumed."""
-    days = values["date"].to_numpy().astype("datetime64[D]").astype(int)
-    series = pd.factorize(values["series"])[0] if "series" in values else np.zeros(len(days))
+def _days_between_changes(values: pd.DataFrame) -> float:
+    """How often `values` change. With fewer than two changes, the step is taken as endless."""
+    seconds = in_seconds(values["date"])
+    series = pd.factorize(values["series"])[0] if "series" in values else np.zeros(len(seconds))
     changes = np.flatnonzero((np.diff(values["value"]) != 0) & (np.diff(series) == 0)) + 1
-    gaps = np.diff(days[changes])[np.diff(series[changes]) == 0]
+    gaps = np.diff(seconds[changes])[np.diff(series[changes]) == 0]
     # The lower quartile, because a monthly rate often repeats and so skips a change.
-    gap = np.quantile(gaps, 0.25) if len(gaps) else np.inf
-    return next(rhythm for rhythm in get_args(Rhythm) if gap <= LONGEST_STEP[rhythm])
+    return float(np.quantile(gaps, 0.25)) / DAY if len(gaps) else np.inf
 
 
 def _as_of(prices: pd.DataFrame, values: pd.DataFrame, delay: int, max_age: int) -> np.ndarray:

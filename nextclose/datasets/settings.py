@@ -1,6 +1,6 @@
 """The `data` and `clean` blocks of params.yaml."""
 
-import datetime
+import re
 import zoneinfo
 from itertools import combinations
 from typing import Annotated, Literal, Self
@@ -8,13 +8,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from nextclose.core.errors import StudyError
-from nextclose.core.settings import IsoDate, Settings
+from nextclose.core.settings import IsoDate, Settings, iso_moment
 
 Kind = Literal["price", "quantity", "variance"]
 Basis = Literal["adjusted", "split_adjusted", "unadjusted", "unknown"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Decimal = Literal["point", "comma"]
-MergeRule = Literal["first", "last", "min", "max", "sum", "mean"]
+MergeRule = Literal["first", "last", "min", "max", "sum", "mean", "drop"]
+BarSize = Literal["hourly", "daily", "weekly", "monthly"]
 Checksum = Annotated[str, AfterValidator(str.lower)]
 
 # The fields that say where data came from, and that only the user can know.
@@ -46,14 +47,23 @@ class DataSettings(Source):
     covariates: list[Source] = Field(default_factory=list)
 
 
+def split_row_name(text: str) -> tuple[str, str]:
+    """The series, which may be "", and the moment in a name such as `AAPL 2020-08-31 09:30`."""
+    series, _, moment = text.rpartition(" ")
+    if re.match(r"\d\d?:", moment):
+        series, _, date = series.rpartition(" ")
+        moment = f"{date} {moment}"
+    return series, moment
+
+
 def dated_row(text: str) -> str:
     """A row is named by its date, after its series if there are several: `AAPL 2020-08-31`."""
-    series, space, date = text.rpartition(" ")
+    series, moment = split_row_name(text)
     try:
-        return series + space + datetime.date.fromisoformat(date).isoformat()
+        return f"{series} " * bool(series) + iso_moment(moment)
     except ValueError:
         raise ValueError(
-            'Write a date in quotes, such as "2020-08-31" or "AAPL 2020-08-31"'
+            'Write a date in quotes, such as "2020-08-31", "AAPL 2020-08-31" or "2020-08-31 09:30"'
         ) from None
 
 
@@ -70,6 +80,12 @@ def _time_zone(name: str) -> str:
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 
 
+def _time_of_day(text: str) -> str:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d|24:00", text):
+        raise ValueError('Write a time of day in quotes, such as "16:00"')
+    return text
+
+
 class CleanSettings(Settings):
     date_column: str | None = None
     price_column: str | Annotated[list[str], Field(min_length=1)] | None = None
@@ -82,6 +98,10 @@ class CleanSettings(Settings):
     rename_series: dict[str, str] = Field(default_factory=dict)
     start: IsoDate | None = None
     end: IsoDate | None = None
+    stamped: Literal["start", "end"] = "start"
+    resample: BarSize | None = None
+    unfinished: Literal["drop", "keep"] = "drop"
+    closes_at: Annotated[str, AfterValidator(_time_of_day)] | None = None
     duplicates: Literal["stop", "first", "last"] = "stop"
     negative: Literal["stop", "drop", "absolute"] = "stop"
     unreadable: Literal["stop", "drop"] = "stop"
@@ -97,6 +117,8 @@ class CleanSettings(Settings):
     def _consistent(self) -> Self:
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"start ({self.start}) is after end ({self.end}). Swap them")
+        if self.merge_columns.get("close") == "drop":
+            raise ValueError("merge_columns cannot drop the close. Give it another rule")
         for one, other in combinations(ANSWERS, 2):
             if both := sorted(set(getattr(self, one)) & set(getattr(self, other))):
                 raise ValueError(f"{both[0]} is in both {other} and {one}. Keep one")

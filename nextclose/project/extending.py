@@ -13,6 +13,7 @@ from nextclose.core.moments import write_moment
 from nextclose.core.params import value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import AnswerFile
+from nextclose.datasets.cleaning.clocks import load_clock
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.columns import COVARIATE, MARKET_COLUMNS, label
@@ -26,6 +27,11 @@ Data: TypeAlias = pd.DataFrame | str | Path
 
 # Two downloads of one history differ by rounding; a dividend rescales it by more than this.
 SAME_PRICE = 1e-4
+# The keys of `clean` that hold for a table too, which has no file's layout.
+KEPT_FOR_TABLES = {
+    "real_moves", "drop_rows", "mismatched_bars", "resample", "unfinished", "merge_columns",
+    "closes_at",
+}  # fmt: skip
 
 
 def extend(
@@ -47,6 +53,7 @@ def extend(
     clean = AnswerFile.read(root).added_to(clean)
     data = parse(DataSettings, params["data"], "data")
     ticker = names[0] if len(names) == 1 else None
+    clock = load_clock(root)
     with tempfile.TemporaryDirectory() as folder:
 
         def as_file(given: Data) -> tuple[Path, CleanSettings]:
@@ -59,16 +66,20 @@ def extend(
             (given.reset_index() if given.index.dtype.kind == "M" else given).to_parquet(
                 path, index=False
             )
-            kept = clean.model_dump(include={"real_moves", "drop_rows", "mismatched_bars"})
-            return path, CleanSettings(**kept)
+            kept = clean.model_dump(include=KEPT_FOR_TABLES)
+            zone = clock.zone if clock else None
+            return path, CleanSettings(**kept).model_copy(update={"time_zone": zone})
 
-        newer = read_prices(
-            *as_file(prices), kind=data.kind, basis=data.basis, ticker=ticker
-        ).prices
+        cleaned = read_prices(
+            *as_file(prices), kind=data.kind, basis=data.basis, ticker=ticker, continuing=clock
+        )
+        newer = cleaned.prices
         for number, (name, table) in enumerate(files):
             if name in covariates:
-                more, _ = read_covariate(*as_file(covariates[name]), names)
-                files[number] = (name, _append(table, more))
+                more, _ = read_covariate(*as_file(covariates[name]), names, cleaned)
+                # A day that was merged from intraday bars may have been only partly known.
+                last = max(known["date"].max(), more["date"].min())
+                files[number] = (name, _append(table[table["date"] <= last], more))
 
     _require_same_history(known, newer)
     train_end = tested.train["date"].max()

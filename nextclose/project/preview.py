@@ -40,7 +40,7 @@ def preview_data(
     Data that cannot be read raises StudyError. Questions that params.yaml can settle are returned.
     """
     data, clean = params_file.data_settings(params)
-    preview, series = Preview(), []
+    preview, series, cleaned = Preview(), [], None
     try:
         cleaned = read_prices(
             prices.path,
@@ -56,13 +56,18 @@ def preview_data(
         record, series = cleaned.record, list(cleaned.prices["series"].unique())
         preview.lines += [f"Data: {headline(record)}."]
         preview.lines += decision_lines(record["decisions"], len(series) > 1)
+        if cleaned.clock and not clean.resample:
+            preview.lines.append(
+                "Each bar is one step of the study. For longer bars, run `nextclose use "
+                "--resample daily` (or hourly, weekly, monthly)."
+            )
         if data.basis == "unknown":
             params_file.update(params["data"], {"basis": record["basis"]})
         if len(series) == 1 and series != [UNNAMED]:
             params_file.update(params["data"], {"ticker": series[0]})
     for covariate in covariates:
         try:
-            _, about = read_covariate(covariate.path, clean, series)
+            _, about = read_covariate(covariate.path, clean, series, cleaned)
         except OpenQuestion as question:
             preview.questions.append(str(question))
         else:

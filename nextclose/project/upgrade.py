@@ -38,7 +38,7 @@ def upgrade(root: Path) -> None:
     _refuse_conflicts(merged)
 
     old[PARAMS] = read_file(root / PARAMS)
-    params, notes = migrate(old[PARAMS], version, record.originals[PARAMS], release[PARAMS])
+    params, notes = migrate(old[PARAMS], version, record.originals[PARAMS], release[PARAMS], root)
     edited = tuple(name for name in merged.edited.values() if name in release)
     new = merged.files | {PARAMS: params, RECORD: Record.of(VERSION, release, edited).as_text()}
     changes = {

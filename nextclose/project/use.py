@@ -10,11 +10,10 @@ from ruamel.yaml.comments import CommentedMap
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
-from nextclose.core.moments import write_moment
+from nextclose.core.moments import has_times, write_moment
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile
-from nextclose.datasets.cleaning.findings import iso
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import public_url
 from nextclose.datasets.fetch.sources import SAMPLE
@@ -36,10 +35,13 @@ LAYOUT = (
     "date_order",
     "date_origin",
     "time_zone",
+    "stamped",
     "decimal",
     "sheet",
 )
-HISTORY = tuple(key for key in CleanSettings.model_fields if key not in LAYOUT)
+# The size of the bars is the study's own choice, and stays whatever its data.
+BARS = ("resample", "unfinished")
+HISTORY = tuple(key for key in CleanSettings.model_fields if key not in (*LAYOUT, *BARS))
 DRAFT = ".nextclose/params.yaml"
 
 
@@ -190,7 +192,9 @@ def _freeze_split(
         return []  # The old data was too short to split, so there is no result to protect.
     ends = {"train_end": train_end, "validation_end": validation_end}
     frozen = {
-        key: iso([end])[0] for key, end in ends.items() if isinstance(getattr(split, key), float)
+        key: write_moment(end, has_times(old_dates))
+        for key, end in ends.items()
+        if isinstance(getattr(split, key), float)
     }
     lines = []
     if changes.extended and frozen:

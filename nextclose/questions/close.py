@@ -10,7 +10,13 @@ import pandas as pd
 from nextclose.datasets.history import History
 from nextclose.datasets.seasons import find_season
 from nextclose.questions.contract import BaseQuestion, Lineup, OwnPast, Scale, by_model
-from nextclose.questions.expected_moves import RECENT, expected_moves, fit_recursion, moves_of
+from nextclose.questions.expected_moves import (
+    RECENT,
+    expected_moves,
+    fit_recursion,
+    moves_of,
+    pattern_of_moves,
+)
 
 # Errors below this share of the close are rounding in the arithmetic, and all count alike.
 RESOLUTION = 1e-12
@@ -59,13 +65,14 @@ class Question(BaseQuestion):
 
         Otherwise a few turbulent weeks, or the series with the highest price, would decide.
         """
-        rows = history.training.stop
-        return expected_moves(history.close, rows, RECENT, self.kind, self.horizon) ** -2
+        rows, pattern = history.training.stop, pattern_of_moves(history, self.kind, self.horizon)
+        return expected_moves(history.close, rows, RECENT, self.kind, self.horizon, pattern) ** -2
 
     def calibrate(self, history: History) -> dict[str, Any]:
         """The model of volatility that sizes the forecast intervals."""
         moves = moves_of(history.close[history.training], self.kind)
-        return asdict(fit_recursion(moves, self.kind))
+        pattern = pattern_of_moves(history, self.kind, 1).own[history.training][1:]
+        return asdict(fit_recursion(moves / np.sqrt(pattern), self.kind))
 
     def is_too_good(self, ratio_to_best_benchmark: Any) -> Any:
         return (ratio_to_best_benchmark < 1 - IMPLAUSIBLE_GAIN) & (self.kind == "price")

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nextclose.datasets.history import History
+from nextclose.questions.daily_pattern import Pattern, daily_pattern
+
 MIN_GARCH_ROWS = 500
 GARCH_TERMS = ("omega", "alpha[1]", "gamma[1]", "beta[1]")
 # After a stale stretch the variance would decay to nothing, and one move would outweigh all others.
@@ -40,6 +43,10 @@ def moves_of(close: np.ndarray, kind: str) -> np.ndarray:
     return np.diff(np.log(close) if kind == "price" else close)
 
 
+def pattern_of_moves(history: History, kind: str, horizon: int) -> Pattern:
+    return daily_pattern(history, np.append(np.nan, moves_of(history.close, kind) ** 2), horizon)
+
+
 def fit_recursion(moves: np.ndarray, kind: str) -> Recursion:
     """GJR-GARCH fitted to training `moves`; EWMA for quantities, short series and failed fits."""
     if kind != "price" or np.count_nonzero(moves) < MIN_GARCH_ROWS:
@@ -70,10 +77,17 @@ def fit_garch(moves: np.ndarray, signed: bool = True) -> Recursion:
 
 
 def expected_moves(
-    close: np.ndarray, training_rows: int, recursion: Recursion, kind: str, horizon: int
+    close: np.ndarray,
+    training_rows: int,
+    recursion: Recursion,
+    kind: str,
+    horizon: int,
+    pattern: Pattern | None = None,
 ) -> np.ndarray:
     """The standard deviation of the move from each row to each step, in price units: (R, H)."""
-    path = variance_path(moves_of(close, kind), training_rows, recursion, horizon)
+    own, ahead = (pattern.own[1:], pattern.ahead) if pattern else (1.0, 1.0)
+    moves = moves_of(close, kind) / np.sqrt(own)
+    path = variance_path(moves, training_rows, recursion, horizon) * ahead
     spread = np.sqrt(path.cumsum(axis=1))
     if kind == "price":
         spread = spread * close[:, None]

@@ -9,21 +9,39 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import has_times
 from nextclose.datasets.history import History
 from nextclose.questions.contract import BaseQuestion
+from nextclose.questions.daily_pattern import daily_pattern
 
 SPANS = (1, 5, 22)
 FEWEST_ORIGINS = 20
 
 
-def trailing_means(variance: np.ndarray) -> np.ndarray:
-    """The mean over each of the `SPANS` up to each row, or over all rows so far: (R, 3)."""
+def without_pattern(question: BaseQuestion, history: History) -> tuple[np.ndarray, np.ndarray]:
+    """The variances (R,) with the daily pattern taken out, and the factors (R, H) on forecasts."""
+    variance = question.values(history)
+    pattern = daily_pattern(history, variance, question.horizon)
+    return variance / pattern.own, question.from_path(pattern.own[:, None], pattern.ahead)
+
+
+def spans_of(history: History) -> tuple[int, ...]:
+    """The `SPANS` in rows. Intraday bars also get the last bar, and a part of the last day."""
+    dates = history.dates[history.training]
+    if not has_times(dates):
+        return SPANS
+    a_day = round(len(dates) / len(np.unique(dates.astype("datetime64[D]"))))
+    return (1, round(a_day**0.5), *(a_day * days for days in SPANS))
+
+
+def trailing_means(variance: np.ndarray, spans: Sequence[int] = SPANS) -> np.ndarray:
+    """The mean over each of S `spans` up to each row, or over all rows so far: (R, S)."""
     series = pd.Series(variance)
-    return np.column_stack([series.rolling(span, min_periods=1).mean() for span in SPANS])
+    return np.column_stack([series.rolling(span, min_periods=1).mean() for span in spans])
 
 
 def least_squares(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """The slopes (3, H) that fit pairs of means (N, 3) and outcomes (N, H) best.
+    """The slopes (S, H) that fit pairs of means (N, S) and outcomes (N, H) best.
 
     Each pair is one series, and has an intercept of its own.
     """
@@ -34,11 +52,13 @@ def least_squares(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarra
 
 
 def fit_slopes(question: BaseQuestion, histories: Sequence[History]) -> np.ndarray:
-    """A regression on logarithms for each step, fitted to training rows: (3, H)."""
+    """A regression on logarithms for each step, fitted to training rows: (S, H)."""
     samples = []
     for history in histories:
         origins = training_origins(history, question.horizon)
-        means, outcomes = trailing_means(question.values(history)), question.outcomes(history)
+        variance, ahead = without_pattern(question, history)
+        means = trailing_means(variance, spans_of(history))
+        outcomes = question.outcomes(history) / ahead
         samples.append((np.log(means[origins]), np.log(outcomes[origins])))
     return least_squares(samples)
 
@@ -49,8 +69,9 @@ def har_forecasts(question: BaseQuestion, slopes: np.ndarray, history: History) 
     The exponential of a forecast of the logarithm is too low for the mean. Taking the intercept
     from `rescaled` corrects that bias, as Duan's (1983) smearing estimate does.
     """
-    logs = np.log(trailing_means(question.values(history)))
-    return rescaled(question, history, np.exp(np.einsum("rs,sh->rh", logs, slopes)))
+    variance, ahead = without_pattern(question, history)
+    logs = np.log(trailing_means(variance, spans_of(history)))
+    return rescaled(question, history, np.exp(np.einsum("rs,sh->rh", logs, slopes)) * ahead)
 
 
 def rescaled(question: BaseQuestion, history: History, forecasts: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.datasets.history import History
 from nextclose.datasets.look_ahead import bars_hold_the_next_move
 
@@ -90,7 +91,7 @@ def _estimates(history: History, kind: str, same_price: float) -> pd.DataFrame:
         for row in np.flatnonzero(history.close < 0):
             raise StudyError(
                 f"params.yaml: data.kind is variance, but {history.name} is "
-                f"{history.close[row]:g} on {pd.Timestamp(history.dates[row]):%Y-%m-%d}. "
+                f"{history.close[row]:g} on {write_moment(history.dates[row])}. "
                 "Give variances, and not their logarithms or returns."
             )
         return pd.DataFrame({"given": history.close})

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextclose.core.errors import StudyError
 from nextclose.core.losses import training_losses
+from nextclose.core.moments import write_moment
 from nextclose.datasets.columns import RETURN, VARIANCE
 from nextclose.datasets.history import History
 from nextclose.datasets.splits import Splits
@@ -74,7 +75,7 @@ class Question(BaseQuestion):
             case, value = forecasts.cases.iloc[row], forecasts.values.iloc[row, column]
             raise StudyError(
                 f"{forecasts.values.columns[column]}: the forecast of {case['series']!r} from "
-                f"{case['origin_date']:%Y-%m-%d} is {value:g}, but a variance is above zero. "
+                f"{write_moment(case['origin_date'])} is {value:g}, but a variance is above zero. "
                 "Correct the model or its table of forecasts."
             )
         return super().losses(forecasts)

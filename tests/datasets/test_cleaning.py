@@ -92,13 +92,13 @@ def test_among_many_series_a_split_names_its_own(read):
     assert "Name the series" in question(read, text, splits={"2024-01-03": 2})
 
 
-def test_intraday_bars_stop_the_run_or_become_the_days_bar(read):
+def test_intraday_bars_stay_or_become_the_days_bar(read):
     text = (
         "date,time,open,high,close,volume\n"
         "2024-01-02,4:00 PM,11,12,11.5,1\n2024-01-02,9:30 AM,10,13,11,2\n"
     )
-    assert "intraday" in question(read, text)
-    bar = read(text, duplicates="last").prices.iloc[0]
+    assert read(text).prices["date"].dt.hour.tolist() == [9, 16]
+    bar = read(text, resample="daily").prices.iloc[0]
     assert bar[["open", "high", "close", "volume"]].tolist() == [10, 13, 11.5, 3]
 
 

@@ -241,10 +241,10 @@ HOURS = (
 
 
 def test_merged_bars_add_up_counts_and_leave_out_what_has_no_rule(read):
-    cleaned = read(HOURS, duplicates="last")
+    cleaned = read(HOURS, resample="daily", merge_columns={"realised_variance": "drop"})
     assert cleaned.prices.iloc[0, 2:].to_dict() == {"close": 11, "Number of trades": 7, "lot": 5}
     assert "'swing'" in notes(cleaned)["unmerged_columns"]["note"]
-    told = read(HOURS, duplicates="last", merge_columns={"swing": "mean"})
+    told = read(HOURS, resample="daily", merge_columns={"swing": "mean"})
     assert told.prices["swing"].tolist() == [1.5]
 
 

@@ -49,12 +49,12 @@ models:
 
 
 @pytest.fixture
-def migrate(monkeypatch):
+def migrate(monkeypatch, tmp_path):
     monkeypatch.setattr(
         params, "parse_params", load_yaml
     )  # These texts have sections of their own.
     monkeypatch.setattr(params, "RULES", {})
-    return lambda text, version="0.1.0": params.migrate(text, version, OLD, NEW)
+    return lambda text, version="0.1.0": params.migrate(text, version, OLD, NEW, tmp_path)
 
 
 def test_new_keys_are_added_and_all_else_stays_as_written(migrate):
@@ -114,7 +114,7 @@ inputs:
 
 
 def test_a_rule_applies_to_studies_older_than_its_release(migrate):
-    def rule(values):
+    def rule(values, root):
         params_file.update(values["data"], {"calendar": "NYSE"})
         return "Set the calendar."
 
@@ -131,7 +131,7 @@ def test_any_key_of_the_real_params_can_be_added():
         del block[next(reversed(block))]
     del old["seed"], old["evaluate"], old["clean"]["date_column"]
     old = params_file.dump(old)
-    assert load_yaml(params.migrate(old, "99.0.0", old, text)[0]) == load_yaml(text)
+    assert load_yaml(params.migrate(old, "99.0.0", old, text, Path())[0]) == load_yaml(text)
 
 
 BASE = '''\

@@ -13,7 +13,13 @@ from nextclose.core.errors import StudyError
 from nextclose.core.tables import FORMULA, write_csv
 from nextclose.core.words import counted
 from nextclose.datasets.cleaning.findings import Findings
-from nextclose.datasets.settings import ANSWERS, WITH_FACTOR, CleanSettings, dated_row
+from nextclose.datasets.settings import (
+    ANSWERS,
+    WITH_FACTOR,
+    CleanSettings,
+    dated_row,
+    split_row_name,
+)
 
 ANSWERS_FILE = "answers.csv"
 COLUMNS = ["row", "answer", "factor", "finding"]
@@ -146,7 +152,7 @@ def ask_about_prices(
     problem = f"{counted(len(doubts), 'price')} may be wrong"
     cases = [f"{doubt.row}: {doubt.prices} {doubt.finding}" for doubt in doubts]
     # A spreadsheet would rewrite the bare dates that name the rows of a single series.
-    if file is not None and len(doubts) > MOST_TO_PASTE and " " in doubts[0].row:
+    if file is not None and len(doubts) > MOST_TO_PASTE and split_row_name(doubts[0].row)[0]:
         file.suggest(doubts)
         advice = (
             f"They are all in {ANSWERS_FILE}, each with a suggested answer. Correct those that "

@@ -5,24 +5,29 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.cleaning.findings import Findings, iso
+from nextclose.core.moments import last_moment_of
+from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings
 from nextclose.datasets.cleaning.layouts import RAW_CLOSE
 from nextclose.datasets.cleaning.rules import continues, previous
 from nextclose.datasets.cleaning.stated_splits import STATED_SPLIT
-from nextclose.datasets.settings import CleanSettings, OpenQuestion
+from nextclose.datasets.settings import CleanSettings, OpenQuestion, split_row_name
 
 BAR_PRICES = ("open", "high", "low")
 
 
 def rows_named(table: pd.DataFrame, name: str) -> np.ndarray:
-    """The positions of "AAPL 2020-08-31", or of "2020-08-31" in every series."""
-    series, _, date = name.rpartition(" ")
+    """The positions of "AAPL 2020-08-31", or of "2020-08-31" in every series.
+
+    Among intraday bars a date names all of that day's, and "2020-08-31 09:30" names one.
+    """
+    series, moment = split_row_name(name)
     start, stop = 0, len(table)
     if series:
         code = table["series"].cat.categories.get_indexer(pd.Index([series]))[0]
         codes = table["series"].array.codes
         start, stop = np.searchsorted(codes, np.array([code, code + 1], codes.dtype))
-    return start + np.flatnonzero(table["date"].to_numpy()[start:stop] == np.datetime64(date))
+    column = TRADING_DAY if TRADING_DAY in table and ":" not in moment else "date"
+    return start + np.flatnonzero(table[column].to_numpy()[start:stop] == np.datetime64(moment))
 
 
 def is_named(table: pd.DataFrame, names: Iterable[str]) -> np.ndarray:
@@ -129,18 +134,21 @@ def _answers(
     table: pd.DataFrame, settings: CleanSettings, key: str, source: str
 ) -> Iterator[tuple[int, float, str]]:
     """The row and number of each answer under `key`, and the start of an error about it."""
-    first, last = iso([table["date"].min(), table["date"].max()])
+    first, last = table["date"].min(), table["date"].max()
     for name, number in getattr(settings, key).items():
-        date = name[-10:]
-        if not first <= date <= last or (date == first and key != "rescale_rows"):
+        moment = split_row_name(name)[1]
+        start, end = np.datetime64(moment), last_moment_of(moment)
+        if end < first or start > last or (start <= first and key != "rescale_rows"):
             continue
         rows, where = rows_named(table, name), f"{source}: clean.{key} has {name}"
-        if len(rows) > 1:
+        if table["series"].iloc[rows].nunique() > 1:
             series = table["series"].iloc[rows[0]]
             raise OpenQuestion(f'{where}. Name the series too: "{series} {name}".')
         if not len(rows):
             wanted = "the wrong row" if key == "rescale_rows" else "the first row after the change"
             raise OpenQuestion(f"{where}, which has no price. Use the date of {wanted}.")
+        if len(rows) > 1 and key == "rescale_rows":
+            raise OpenQuestion(f"{where}, a day with {len(rows)} bars. Add the wrong bar's time.")
         yield int(rows[0]), number, where
 
 

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextclose.core.moments import has_times, write_moments
 from nextclose.datasets.cleaning import rules
-from nextclose.datasets.cleaning.findings import Findings, iso
-from nextclose.datasets.cleaning.layouts import SECONDS
+from nextclose.datasets.cleaning.clocks import Clock, on_clock
+from nextclose.datasets.cleaning.findings import Findings
+from nextclose.datasets.cleaning.layouts import value_columns
+from nextclose.datasets.cleaning.merging import merge_columns
+from nextclose.datasets.cleaning.prices import Cleaned
 from nextclose.datasets.cleaning.rows import DatedRows, read_rows
 from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.formats.unpacking import check_size
@@ -20,12 +24,13 @@ SHARED = ("date_order", "date_origin", "time_zone", "decimal", "sheet")
 
 
 def read_covariate(
-    path: Path, settings: CleanSettings, series: Collection[str]
+    path: Path, settings: CleanSettings, series: Collection[str], prices: Cleaned | None = None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table ([series,] date, then numbers; one row a date), and the record of reading it.
 
     The rows of the study's `series` keep their series column.
-    Other tickers describe the market at large, and each gets columns of its own.
+    Other tickers describe the market at large, and each gets columns of its own. Intraday
+    bars are put on the clock of the `prices`, and merged into days if those are daily or longer.
     """
     rows, findings = _read_rows(path, settings)
     for column in rows.columns:
@@ -33,15 +38,29 @@ def read_covariate(
     cells = [rows.describe(column, row) for column in rows.columns for row in column.unreadable]
     rules.settle_unreadable(rows.undated + cells, settings, findings)
     table = _table(rows)
-    names = [name for name in table if name not in ("series", "date", SECONDS)]
+    names = value_columns(table)
+    theirs = prices.clock if prices else None
+    # Taking a bar's stamp for its start can only make it join late, never early.
+    reading = settings.model_copy(update={"stamped": "start"})
+    table, clock = on_clock(table, reading, path.name, findings, theirs.zone if theirs else None)
+    if clock and theirs and (clock.zone is None) != (theirs.zone is None):
+        unzoned = path.name if theirs.zone else "the prices"
+        raise Choice(
+            f"The times of {unzoned} have no zone, so {path.name} cannot be lined up with the "
+            "prices. Any zone's name will do as the answer.",
+            "time_zone",
+            [(zone, "if those times are in this zone") for zone in ("UTC", "America/New_York")],
+        )
     if (infinite := np.isinf(table[names])).any(axis=None):
         note = "Read infinite values in {rows} as missing."
         findings.note_rows("infinite", note, table[infinite.any(axis=1)])
         table[names] = table[names].mask(infinite)
     table = rules.one_row_a_date(rules.in_order(table), names, settings, findings)
     findings.raise_questions(path.name)
-    table = _for_series(table.drop(columns=SECONDS), series, path.name)
-    first, last = iso([table["date"].min(), table["date"].max()])
+    if clock and not (prices and has_times(prices.prices["date"])):
+        table = _by_day(table, clock, settings, prices.closing if prices else None, findings)
+    table = _for_series(table[["series", "date", *value_columns(table)]], series, path.name)
+    first, last = write_moments([table["date"].min(), table["date"].max()])
     record = {
         "file": path.name,
         "rows": len(table),
@@ -52,6 +71,37 @@ def read_covariate(
         "decisions": findings.decisions,
     }
     return table.reset_index(drop=True), record
+
+
+def _by_day(
+    table: pd.DataFrame,
+    clock: Clock,
+    settings: CleanSettings,
+    closing: pd.Series | None,
+    findings: Findings,
+) -> pd.DataFrame:
+    """Intraday bars merged into days. One that ends after the prices' close counts for the next.
+
+    `closing` has that moment for each date. Where it is unknown, it may be as early as midnight.
+    """
+    ends = table["date"] + pd.Timedelta(seconds=clock.bar)
+    days = (ends - pd.Timedelta(seconds=1)).dt.normalize()
+    close = days + pd.Timedelta(f"{settings.closes_at or '0:00'}:00")
+    if closing is not None and not settings.closes_at:
+        close = days.map(closing).fillna(close)
+    days = days.mask(ends > close, days + pd.Timedelta(days=1))
+    note = "Merged intraday bars into days, each ending at the close of the prices."
+    if closing is None and not settings.closes_at:
+        note = (
+            "Merged intraday bars into days. Each counts from the next day on, since the prices' "
+            'closing time is unknown; give it as clean.closes_at, such as "16:00".'
+        )
+    findings.note("resampled", note, len(table))
+    keys = table[["series"]].assign(date=days)
+    first = ~keys.duplicated().to_numpy()
+    values = table[value_columns(table)]
+    merged = merge_columns(values, first.cumsum(), settings.merge_columns, False, findings)
+    return keys[first].join(merged.set_axis(keys.index[first]))
 
 
 def _read_rows(path: Path, settings: CleanSettings) -> tuple[DatedRows, Findings]:
@@ -68,7 +118,7 @@ def _read_rows(path: Path, settings: CleanSettings) -> tuple[DatedRows, Findings
 
 def _table(rows: DatedRows) -> pd.DataFrame:
     """A long table, whether the tickers are in a column or in the header."""
-    common = {"date": rows.days.astype("datetime64[us]"), SECONDS: rows.seconds}
+    common = {"date": rows.days.astype("datetime64[us]"), **rows.times}
     by_ticker: dict[str, dict[str, np.ndarray]] = {}
     for column in rows.columns:
         name = column.heading if column.ticker else column.name

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextclose.core.moments import write_moments
 from nextclose.core.words import counted, listed
 from nextclose.datasets.settings import OpenQuestion
 
-
-def iso(dates: Any) -> list[str]:
-    return np.asarray(dates, "datetime64[D]").astype(str).tolist()
+# A working column of intraday bars: the date at the exchange of the day to which each belongs.
+TRADING_DAY = "\ntrading day"
 
 
 @dataclass
@@ -25,7 +25,13 @@ class Findings:
         self, kind: str, note: str, count: int, series: str | None = None, dates: Any = ()
     ) -> None:
         self.decisions.append(
-            {"kind": kind, "series": series, "count": count, "dates": iso(dates), "note": note}
+            {
+                "kind": kind,
+                "series": series,
+                "count": count,
+                "dates": write_moments(dates),
+                "note": note,
+            }
         )
 
     def note_rows(self, kind: str, note: str, rows: pd.DataFrame) -> None:
@@ -56,7 +62,8 @@ class Findings:
 
 def places(rows: pd.DataFrame) -> list[str]:
     """How messages and params name rows: `2020-08-31`, or among many series `AAPL 2020-08-31`."""
-    dates = iso(rows["date"])
+    # A date alone would name all of that day's bars, so an intraday bar at midnight has its time.
+    dates = write_moments(rows["date"], timed=TRADING_DAY in rows)
     if len(rows["series"].cat.categories) == 1:
         return dates
     return [f"{series} {date}" for series, date in zip(rows["series"], dates, strict=True)]

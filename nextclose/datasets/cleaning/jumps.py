@@ -34,7 +34,7 @@ class Jump:
     largest_nearby: float  # The size of the largest of those moves.
     gap: float  # The move from the previous close to the open, or NaN without an open.
     volume: float  # As a multiple of the median of the 20 rows before, or NaN.
-    trades_at_weekends: bool
+    without_a_break: bool  # The market did not close before it, as it does before a split.
 
     @property
     def within_the_day(self) -> bool:
@@ -78,7 +78,7 @@ class Jump:
         return self.within_the_day or (adjusted and (crash or self.turbulent))
 
     def is_likely_a_split(self) -> bool:
-        if self.within_the_day or self.trades_at_weekends or self.among_large_moves:
+        if self.within_the_day or self.without_a_break or self.among_large_moves:
             return False
         typical = float(np.nan_to_num(self.typical))
         if abs(self.move) > np.log(3.5):
@@ -167,9 +167,19 @@ def _measure(table: pd.DataFrame, moves: np.ndarray, row: int) -> Jump:
         volume = table["volume"].iloc[row] / before["volume"][traded].median()
     weekdays = before["date"].dt.day_of_week
     every_day = weekdays.nunique() == 7 and before["date"].diff().median() == pd.Timedelta(days=1)
+    # Intraday bars that follow one another at their usual step belong to one session.
+    steps = table["date"].iloc[row - len(before) : row + 1].diff()
+    in_session = steps.iloc[-1] <= min(steps.median(), pd.Timedelta(hours=12))
     sizes = _moves_around(table, moves, np.array([row]))
     typical, largest = float(_typical(sizes)[0]), float(sizes.filled(0).max())
-    return Jump(float(moves[row]), typical, largest, float(gap), float(volume), bool(every_day))
+    return Jump(
+        float(moves[row]),
+        typical,
+        largest,
+        float(gap),
+        float(volume),
+        bool(every_day or in_session),
+    )
 
 
 def _tick(table: pd.DataFrame, moves: np.ndarray, row: int) -> Doubt:

@@ -23,7 +23,7 @@ from nextclose.datasets.formats.names import (
 from nextclose.datasets.settings import CleanSettings
 
 # Working columns, dropped after cleaning. The line break keeps them apart from any real heading.
-SECONDS, ADJUSTED, DAMAGED = "\nseconds", "\nadjusted", "\ndamaged"
+ADJUSTED, DAMAGED = "\nadjusted", "\ndamaged"
 RAW_CLOSE = "\nraw close"  # The close before any adjustment, by the vendor or by us.
 INITIALS = dict(zip("ohlcv", ("open", "high", "low", "close", "volume"), strict=True))
 
@@ -226,7 +226,8 @@ def _part(
             name: np.where(np.isinf(v), np.nan, v) if np.isinf(v).any() else v
             for name, v in values.items()
         }
-        | {SECONDS: rows.seconds, ADJUSTED: adjusted, DAMAGED: damaged},
+        | rows.times
+        | {ADJUSTED: adjusted, DAMAGED: damaged},
         copy=False,
     )
     return Part(table if keep.all() else table[keep], price.name, unreadable)

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from nextclose.core.words import listed
+from nextclose.datasets.cleaning.findings import Findings
+from nextclose.datasets.columns import REALISED_VARIANCE
 from nextclose.datasets.formats.names import PRICE_ROLES, fold, role
 from nextclose.datasets.settings import MergeRule
 
@@ -32,18 +35,24 @@ def merge_rule(name: str, chosen: Mapping[str, MergeRule]) -> MergeRule | None:
     """How the column `name` is merged: as `chosen` by the user, or else as its name shows."""
     if name in chosen:
         return chosen[name]
+    if name == REALISED_VARIANCE:
+        return "sum"
     if rule := RULE_BY_ROLE.get(str(role(name)).removeprefix("adjusted ")):
         return rule
     return "sum" if TOTAL.search(fold(name)) and not NOT_A_TOTAL.search(fold(name)) else None
 
 
-def merge_bars(
-    bars: pd.DataFrame, period: np.ndarray | pd.Index, chosen: Mapping[str, MergeRule]
-) -> tuple[pd.DataFrame, list[str]]:
+def merge_columns(
+    bars: pd.DataFrame,
+    period: np.ndarray | pd.Index,
+    chosen: Mapping[str, MergeRule],
+    are_prices: bool,
+    findings: Findings,
+) -> pd.DataFrame:
     """One row for each `period` of `bars`, which are numeric columns in order of time.
 
-    Also returns the columns that have no rule and vary within a period. These hold the period's
-    last value, which is wrong for a count or a return.
+    A covariate with no rule keeps its latest reading. In a price file it may be a count or a
+    return for the last bar alone, so it is left out if it varies within a period.
     """
     groups = bars.groupby(period)
     merged, unknown = {}, []
@@ -51,5 +60,14 @@ def merge_bars(
         rule = merge_rule(name, chosen)
         if rule is None and (groups[name].max() > groups[name].min()).any():
             unknown.append(name)
-        merged[name] = groups[name].agg(rule or "last").where(groups[name].count() > 0)
-    return pd.DataFrame(merged), unknown
+            rule = "drop" if are_prices else "last"
+        if rule != "drop":
+            merged[name] = groups[name].agg(rule or "last").where(groups[name].count() > 0)
+    if unknown:
+        action = "Left out" if are_prices else "Kept each day's last value of"
+        note = (
+            f"{action} {listed([repr(name) for name in unknown], 50)} in merging bars. "
+            "clean.merge_columns can give a column its rule: first, last, min, max, sum or mean."
+        )
+        findings.note("unmerged_columns", note, len(unknown))
+    return pd.DataFrame(merged, index=groups.size().index)

@@ -1,22 +1,25 @@
 """A file or folder of prices, read and cleaned."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import has_times, write_moments
 from nextclose.core.words import counted, listed
 from nextclose.datasets.cleaning import rules
 from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile, ask_about_prices
 from nextclose.datasets.cleaning.bar_checks import check_bars
+from nextclose.datasets.cleaning.clocks import Clock, on_clock
 from nextclose.datasets.cleaning.corrections import correct, drop_named_rows
-from nextclose.datasets.cleaning.findings import Findings, iso
+from nextclose.datasets.cleaning.findings import Findings
 from nextclose.datasets.cleaning.jumps import find_jumps
 from nextclose.datasets.cleaning.layouts import ADJUSTED, find_parts, value_columns
 from nextclose.datasets.cleaning.negatives import drop_non_positive
 from nextclose.datasets.cleaning.other_columns import adjust_other_columns
+from nextclose.datasets.cleaning.resampling import closing_times, resample
 from nextclose.datasets.cleaning.rows import read_rows
 from nextclose.datasets.cleaning.stated_splits import with_stated_splits
 from nextclose.datasets.fetch.sources import files_of, stem
@@ -31,6 +34,8 @@ UNNAMED = "series"
 class Cleaned:
     prices: pd.DataFrame  # series, date, close, then other columns; sorted by series and date
     record: dict[str, Any]  # ranges, how each file was read, and every decision
+    clock: Clock | None = None  # of the file's bars, if they are intraday
+    closing: pd.Series | None = None  # when each day ended, if days were built from intraday bars
 
 
 def read_prices(
@@ -42,17 +47,21 @@ def read_prices(
     ticker: str | None = None,
     answers: AnswerFile | None = None,
     ask: bool = True,
+    continuing: Clock | None = None,
 ) -> Cleaned:
     """Read and clean `path`, or raise one OpenQuestion with everything the user must answer.
 
     `ticker` names a single series. The series of a folder are named by their files, unless a
     file names its own. Many questions about prices are added to `answers`, for the caller to save.
     With `ask` off, prices are neither checked nor corrected, and questions about rows take their
-    default answer, which is good enough to compare two versions of a file.
+    default answer, which is good enough to compare two versions of a file. Newer rows for an
+    intraday study are put on the clock that they are `continuing`.
     """
     settings, findings = settings or CleanSettings(), Findings()
     table, files = _read_files(path, settings, ticker, findings)
     named = set(table["series"].cat.categories)
+    zone = continuing.zone if continuing else None
+    table, clock = on_clock(table, settings, path.name, findings, zone, bool(continuing))
     table = rules.drop_missing(rules.in_order(table), findings)
     are_prices = kind == "price"
     if are_prices:
@@ -69,13 +78,19 @@ def read_prices(
         raise StudyError(f"{path.name} has no row with both a date and a price. Export it again.")
     for name in sorted(named - set(table["series"].unique())):
         findings.note("empty", "Left out a series with no prices.", 1, name)
+    closing = None
+    if clock and settings.resample not in (None, "hourly"):
+        closing = closing_times(table, clock)
+    table = resample(table, clock, settings, kind, path.name, findings)
     rules.report_weaknesses(table, findings)
 
     if table[ADJUSTED].all():
         basis = "adjusted"
     elif basis == "unadjusted" and any(d["kind"] == "split" for d in findings.decisions):
         basis = "split_adjusted"
-    first, last = iso([table["date"].min(), table["date"].max()])
+    first, last = write_moments(
+        [table["date"].min(), table["date"].max()], has_times(table["date"])
+    )
     record = {
         "rows": len(table),
         "series": table["series"].nunique(),
@@ -84,6 +99,7 @@ def read_prices(
         "lowest": float(table["close"].min()),
         "highest": float(table["close"].max()),
         "rhythm": rules.rhythm(table),
+        **({"clock": asdict(clock)} if clock else {}),
         "basis": basis,
         "files": files,
         "decisions": findings.decisions,
@@ -92,7 +108,7 @@ def read_prices(
     others = [name for name in value_columns(table) if name not in leading]
     names = table["series"].cat.categories.astype("str").array.take(table["series"].cat.codes)
     prices = table[leading + others].reset_index(drop=True).assign(series=names)
-    return Cleaned(prices, record)
+    return Cleaned(prices, record, clock, closing)
 
 
 def _check_prices(
@@ -148,7 +164,7 @@ def _read_files(
     if ticker and len(names) == 1:
         table = _renamed(table, {names[0]: ticker})
     if settings.start or settings.end:
-        span = iso([table["date"].min(), table["date"].max()])
+        span = write_moments([table["date"].min(), table["date"].max()])
         note = f"Kept the {counted(count, 'row')} between clean.start and clean.end."
         findings.note("range", note, count, dates=span)
     return table, files

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from nextclose.core.errors import StudyError
-from nextclose.datasets.cleaning.findings import Findings, counted, iso
+from nextclose.core.moments import write_moment
+from nextclose.datasets.cleaning.findings import Findings, counted
 from nextclose.datasets.cleaning.tickers import correct_tickers, take_series
 from nextclose.datasets.formats.date_column import find_dates
 from nextclose.datasets.formats.dates import parse_times
@@ -27,6 +28,9 @@ from nextclose.datasets.formats.numbers import (
 from nextclose.datasets.formats.raw_table import RawTable, read_raw_table
 from nextclose.datasets.settings import CleanSettings
 
+# Working columns for the time of each row, as in `Dates`. The line break keeps them apart from any
+# real heading.
+SECONDS, OFFSET, UTC_TIME = "\nseconds", "\noffset", "\nutc"
 ROW_NUMBER = re.compile(r"|#|index|idx|id|row|no\.?|nr\.?|s\.?no\.?|unnamed: \d+|x|\.\.\.1", re.I)
 
 
@@ -45,7 +49,7 @@ class DatedRows:
 
     file: str
     days: np.ndarray
-    seconds: np.ndarray
+    times: dict[str, np.ndarray]  # the working columns SECONDS, OFFSET and UTC_TIME
     lines: np.ndarray
     series: pd.Categorical | None
     columns: list[Column]
@@ -55,7 +59,7 @@ class DatedRows:
     def describe(self, column: Column, row: int) -> str:
         heading = f"{column.ticker} {column.name}".strip()
         return (
-            f"{self.file} line {self.lines[row]} ({iso([self.days[row]])[0]}): "
+            f"{self.file} line {self.lines[row]} ({write_moment(self.days[row])}): "
             f"{column.unreadable.get(row, str(column.values[row]))[:40]!r} under {heading!r}"
         )
 
@@ -96,14 +100,22 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
         for name, column in zip(names, table.columns, strict=True)
         if name != names[at]
     }
-    seconds = dates.seconds[keep]
+    times = {SECONDS: dates.seconds[keep], OFFSET: dates.offsets[keep], UTC_TIME: dates.utc[keep]}
     wanted = np.atleast_1d(settings.price_column or []).tolist()
     # A column that the user named as the price is never taken for times, tickers or an index.
     wanted = [name for name in cells if fold(name) in map(fold, wanted)]
     if name := _time_column(cells, [*wanted, settings.series_column]):
-        seconds = seconds + parse_times(cells.pop(name))
+        # The zone of a date without its time says nothing about the zone of that time.
+        times = {SECONDS: times[SECONDS] + parse_times(cells.pop(name))}
+        times |= dict.fromkeys((OFFSET, UTC_TIME), np.full(len(keep), np.nan))
     days, lines = dates.days[keep], table.lines[keep]
-    series = take_series(cells, days, wanted, settings.series_column, table.file)
+    series = take_series(
+        cells,
+        days + times[SECONDS].astype("timedelta64[s]"),
+        wanted,
+        settings.series_column,
+        table.file,
+    )
     if series is not None:
         series = correct_tickers(series, days, lines, table.file, settings, findings)
 
@@ -146,7 +158,7 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
         for row in shifted
     ]
     how = {"date_column": names[at], "date_format": dates.spelling, "decimal": decimal}
-    return DatedRows(table.file, days, seconds, lines, series, columns, undated, how)
+    return DatedRows(table.file, days, times, lines, series, columns, undated, how)
 
 
 def _time_column(cells: dict[str, pa.Array], taken: list[str | None]) -> str | None:

@@ -6,12 +6,15 @@ Each rule looks only at the rows of one date, so later prices never decide which
 import numpy as np
 import pandas as pd
 
+from nextclose.core.moments import DAY, in_seconds
 from nextclose.core.words import counted, listed
-from nextclose.datasets.cleaning.findings import Findings, places
-from nextclose.datasets.cleaning.layouts import DAMAGED, SECONDS, value_columns
-from nextclose.datasets.cleaning.merging import merge_bars
-from nextclose.datasets.rhythms import LONGEST_STEP
+from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings, places
+from nextclose.datasets.cleaning.layouts import DAMAGED, value_columns
+from nextclose.datasets.cleaning.merging import merge_columns
+from nextclose.datasets.cleaning.rows import SECONDS
+from nextclose.datasets.rhythms import LONGEST_STEP, bar_name
 from nextclose.datasets.settings import CleanSettings
+from nextclose.datasets.spacing import Spacing, bar_seconds
 
 ENOUGH_DAILY_ROWS = 750
 STALE_ROWS = 5
@@ -22,16 +25,16 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
     key = _row_key(table)
     if (np.diff(key) > 0).all():
         return table
-    return table.take(np.argsort(key * 86_400 + table[SECONDS].to_numpy() % 86_400, kind="stable"))
+    return table.take(np.lexsort((table[SECONDS].to_numpy() % DAY, key)))
 
 
 def _days(table: pd.DataFrame) -> np.ndarray:
-    return table["date"].to_numpy().view(np.int64) // 86_400_000_000
+    return in_seconds(table["date"]) / DAY
 
 
 def _row_key(table: pd.DataFrame) -> np.ndarray:
     """One integer for each series and date, which sorts much faster than the two columns."""
-    return (table["series"].cat.codes.to_numpy().astype(np.int64) << 24) + _days(table)
+    return (table["series"].cat.codes.to_numpy(np.int64) << 40) + in_seconds(table["date"])
 
 
 def continues(table: pd.DataFrame) -> np.ndarray:
@@ -88,34 +91,14 @@ def one_row_a_date(
     if keep == "last":
         bars = rows[value_columns(table)].groupby([key[shared], rows[SECONDS].to_numpy()]).last()
         if len(bars) > len(merged):
-            merged = _with_days_bar(merged, bars, values == ["close"], settings, findings)
+            # A daily file may have a few dates with intraday rows, which make up those days' bars.
+            day, are_prices = bars.index.get_level_values(0), values == ["close"]
+            days = merge_columns(bars, day, settings.merge_columns, are_prices, findings)
+            merged = merged.drop(columns=bars.columns.difference(days.columns))
+            merged[days.columns] = days
     table = in_order(pd.concat([table[~shared], merged], ignore_index=True))
     # If every date was merged, a column that was left out has no values at all.
     return table[merged.columns] if shared.all() else table
-
-
-def _with_days_bar(
-    days: pd.DataFrame,
-    bars: pd.DataFrame,
-    are_prices: bool,
-    settings: CleanSettings,
-    findings: Findings,
-) -> pd.DataFrame:
-    """`days` with each column merged from the intraday `bars`, which are indexed by day and time.
-
-    A covariate with no rule keeps its latest reading. In a price file it may be a count or a
-    return for the last bar alone, so it is left out.
-    """
-    merged, unknown = merge_bars(bars, bars.index.get_level_values(0), settings.merge_columns)
-    if unknown:
-        action = "Left out" if are_prices else "Kept each day's last value of"
-        note = (
-            f"{action} {listed([repr(name) for name in unknown], 50)} in merging intraday bars. "
-            "clean.merge_columns can give a column its rule: first, last, min, max, sum or mean."
-        )
-        findings.note("unmerged_columns", note, len(unknown))
-    days = days.assign(**{str(name): column for name, column in merged.items()})
-    return days.drop(columns=unknown if are_prices else [])
 
 
 def _ask_about_duplicates(rows: pd.DataFrame, values: list[str], findings: Findings) -> None:
@@ -125,27 +108,36 @@ def _ask_about_duplicates(rows: pd.DataFrame, values: list[str], findings: Findi
         day = rows.loc[(rows["series"] == series) & (rows["date"] == date), values]
         numbers = day[day.nunique().idxmax()].dropna().unique()
         cases[index] += ": " + listed([f"{number:.10g}" for number in numbers], 4)
-    intraday = rows[SECONDS].nunique() > 1
+    intraday = TRADING_DAY in rows
+    unit = "time" if intraday else "date"
     findings.ask(
-        f"{counted(len(cases), 'date')} with more than one value"
-        + (", which looks like intraday data" if intraday else ""),
+        f"{counted(len(cases), unit)} with more than one value",
         cases,
-        "If the rows belong to different tickers, name their column in clean.series_column. "
-        "To keep each date's last value (or its first), set, under clean:\n    duplicates: last",
+        "If a clock change repeated that hour, name the zone in clean.time_zone. "
+        * intraday
+        + "If the rows belong to different tickers, name their column in clean.series_column. "
+        f"To keep each {unit}'s last value (or its first), set, under clean:\n    duplicates: last",
     )
 
 
 def rhythm(table: pd.DataFrame) -> str:
     """How often the table has a row, such as "daily", going by the median step between dates."""
+    if (bar := bar_seconds(table["date"])) < DAY:
+        return bar_name(bar)
     steps = np.diff(_days(table), prepend=0)[continues(table)]
     return next(
-        name for name, step in LONGEST_STEP.items() if 2 * (steps <= step).sum() >= len(steps)
+        name
+        for name, step in LONGEST_STEP.items()
+        if step >= 1 and 2 * (steps <= step).sum() >= len(steps)
     )
 
 
 def report_weaknesses(table: pd.DataFrame, findings: Findings) -> None:
     """Note long gaps, runs of equal values and short series, without changing the table."""
     pace, follows = rhythm(table), continues(table)
+    if pace not in LONGEST_STEP:
+        _report_missing_bars(table, findings)
+        return
     longest = max(10, 1.5 * LONGEST_STEP[pace])
     gap = follows & (np.diff(_days(table), prepend=0) > longest)
     note = f"{{rows}} came after a gap of more than {longest:.0f} days."
@@ -162,3 +154,13 @@ def report_weaknesses(table: pd.DataFrame, findings: Findings) -> None:
         for series, rows, *ends in spans[spans["size"] < ENOUGH_DAILY_ROWS].itertuples():
             note = f"with fewer than {ENOUGH_DAILY_ROWS}, a test has little power."
             findings.note("short", f"Only {counted(rows, 'daily row')}: {note}", rows, series, ends)
+
+
+def _report_missing_bars(table: pd.DataFrame, findings: Findings) -> None:
+    """Note where intraday bars are missing from the hours in which a series usually has them."""
+    dates, late = table["date"].to_numpy(), np.zeros(len(table), bool)
+    for rows in table.groupby("series", observed=True).indices.values():
+        if len(own := dates[rows]) > 1:
+            late[rows[1:]] = own[1:] > Spacing.of(own).after(own[:-1], 1)
+    note = "{rows} came after missing bars, as after a holiday or an outage."
+    findings.note_rows("gap", note, table[late])

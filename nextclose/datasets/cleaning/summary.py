@@ -10,9 +10,11 @@ SHOWN = 3  # Decisions of each kind that are printed. metrics/cleaning.json has 
 
 def headline(record: dict[str, Any]) -> str:
     series = f" in {record['series']} series" if record["series"] > 1 else ""
+    zone = record.get("clock", {}).get("zone") if ":" in record["last"] else None
     return (
         f"{counted(record['rows'], record['rhythm'] + ' row')}{series} from {record['first']} to "
-        f"{record['last']}, values {record['lowest']:,.7g} to {record['highest']:,.7g}, "
+        f"{record['last']}{f' ({zone})' if zone else ''}, "
+        f"values {record['lowest']:,.7g} to {record['highest']:,.7g}, "
         f"read from {record['files'][0]['price_column']!r}"
     )
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextclose.datasets.cleaning.rows import Column, DatedRows
+from nextclose.datasets.cleaning.rows import SECONDS, Column, DatedRows
 
 FEWEST_ROWS = 20
 
@@ -18,7 +18,7 @@ def name_bars(rows: DatedRows) -> list[Column] | None:
     if len(rows.days) < FEWEST_ROWS or not 4 <= len(rows.columns) <= 20:
         return None
     series = np.zeros(len(rows.days)) if rows.series is None else rows.series.codes
-    order = np.lexsort((rows.seconds, rows.days, series))[-5000:]
+    order = np.lexsort((rows.times[SECONDS], rows.days, series))[-5000:]
     values = np.array([column.values[order] for column in rows.columns])
     for start in range(len(values) - 3):
         if bar := _find_bar(values[start : start + 4]):

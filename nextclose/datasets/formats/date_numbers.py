@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nextclose.core.moments import DAY
 from nextclose.datasets.formats.choices import Choice
 
-DAY = 86_400
 NO_DATE = np.datetime64("NaT", "D")
 UNIX_TIME = "Unix time"
 SPREADSHEET, SPREADSHEET_1904 = "1899-12-30", "1904-01-01"

@@ -1,5 +1,6 @@
 """Split the text of one date, or one time of day, into its numbers."""
 
+import math
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,7 +43,9 @@ DAY_AND_TIME = (
     r"^(?P<day>.*?)(?:(?:[T ,_]+)(?P<time>\d{1,2}:\d\d.*|\d\d\.\d\d\.\d\d [AP]M|\d{6}Z?))?$"
 )
 CLOCK = re.compile(r"(\d{1,2})[:.]?(\d\d)(?:[:.]?(\d\d))?(?:[.,]\d+)? ?([ap]m)? ?(.*)", re.I)
-UTC = re.compile(r"z|(utc|gmt)?([+-]00:?(00)?)?(?<=.)", re.I)
+OFFSET = re.compile(r"(?:z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?<=.)", re.I)
+# Only those abbreviations that stand for one offset, in hours. CST and IST have several.
+ZONE_HOURS = {"EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "JST": 9}
 
 
 class DateParts(NamedTuple):
@@ -89,15 +92,22 @@ def split_date(text: str) -> DateParts | None:
     return None
 
 
-def split_time(text: str) -> tuple[int, bool]:
-    """Seconds since midnight, and whether the time is marked as UTC."""
+def split_time(text: str) -> tuple[int, float]:
+    """Seconds since midnight, and the stated offset from UTC in seconds, or NaN without one."""
     found = CLOCK.fullmatch(text.zfill(6) if text.isdigit() else text.strip())
     if found is None:
-        return 0, False
+        return 0, math.nan
     hour, minute, second = (int(part or 0) for part in found.groups()[:3])
     if found[4]:
         hour = hour % 12 + 12 * (found[4].lower() == "pm")
-    return 3600 * hour + 60 * minute + second, UTC.fullmatch(found[5]) is not None
+    return 3600 * hour + 60 * minute + second, _offset(found[5])
+
+
+def _offset(text: str) -> float:
+    if found := OFFSET.fullmatch(text):
+        sign, hours, minutes = found.groups("0")
+        return (-1 if sign == "-" else 1) * (3600 * int(hours) + 60 * int(minutes))
+    return 3600 * ZONE_HOURS.get(text.upper(), math.nan)
 
 
 @lru_cache(maxsize=4096)

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import DAY, in_seconds
 from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.formats.date_numbers import (
-    DAY,
     NO_DATE,
     UNIX_TIME,
     from_fields,
@@ -40,34 +40,39 @@ ORDERS_OF_FORM = {
 @dataclass(frozen=True)
 class Dates:
     days: np.ndarray  # datetime64[D]; NaT where a cell is no date
-    seconds: np.ndarray  # the time of day, which orders the rows of one date
+    seconds: np.ndarray  # the time of day
     spelling: str
+    offsets: np.ndarray  # from UTC in seconds, as the file states them; NaN where it does not
+    utc: np.ndarray  # seconds since 1970 in UTC; NaN where the file states no offset
 
 
 def parse_dates(cells: pa.Array, file: str, settings: CleanSettings) -> Dates:
     """Each cell's date and time at the exchange."""
-    moments, spelling, in_utc = _read_moments(cells, file, settings)
-    if in_utc:
-        utc, moments = moments, at_exchange(moments, file, settings.time_zone)
-        if not np.array_equal(utc, moments, equal_nan=True):
+    written, spelling, stated = _read_moments(cells, file, settings)
+    moments, offsets = written, np.broadcast_to(stated, len(written))
+    if (offsets[~np.isnat(written)] == 0).all():
+        moments = at_exchange(written, file, settings.time_zone)
+        if not np.array_equal(written, moments, equal_nan=True):
             spelling += ", moved from UTC"
-    seconds = moments.astype("datetime64[s]").view(np.int64) % DAY
-    return Dates(moments.astype("datetime64[D]"), seconds, spelling)
+    days, seconds = moments.astype("datetime64[D]"), in_seconds(moments) % DAY
+    return Dates(days, seconds, spelling, offsets, in_seconds(written) - offsets)
 
 
 def _read_moments(
     cells: pa.Array, file: str, settings: CleanSettings
-) -> tuple[np.ndarray, str, bool]:
-    """The dates and times as written, the name of their format, and whether they are in UTC."""
+) -> tuple[np.ndarray, str, np.ndarray | float]:
+    """The dates and times as written, the name of their format, and their offsets from UTC."""
     if pa.types.is_temporal(cells.type):
-        stamps = cells.to_pandas(date_as_object=False).dt.tz_localize(None).to_numpy()
-        in_utc = getattr(cells.type, "tz", None) in ("UTC", "+00:00")
-        return stamps.astype("datetime64[s]"), "typed", in_utc
+        zoned = cells.to_pandas(date_as_object=False).dt
+        stamps, offsets = zoned.tz_localize(None).to_numpy("datetime64[s]"), np.full(1, np.nan)
+        if zoned.tz:
+            offsets = (in_seconds(stamps) - in_seconds(zoned.tz_convert(None))).astype(float)
+        return stamps, "typed", offsets
     if pa.types.is_floating(cells.type):
         return _from_numbers(cells.to_numpy(zero_copy_only=False), file, settings)
     cells = pc.utf8_trim(cells, SPACES + "'\"=")
     if (days := _from_iso(cells)) is not None:
-        return days, "year_first", False
+        return days, "year_first", np.nan
     distinct = cells.dictionary_encode()
     texts, codes = distinct.dictionary, distinct.indices.to_numpy()
     numeric = pc.match_substring_regex(texts, ONE_NUMBER)
@@ -81,27 +86,27 @@ def _read_moments(
     days, spelling = _from_iso(day.dictionary), "year_first"
     if days is None:
         days, spelling = _from_text(day.dictionary.to_pylist(), file, settings.date_order)
-    clocks = np.array([split_time(text) for text in time.dictionary.to_pylist()], int)
-    seconds, utc = clocks[time.indices.to_numpy()[codes]].T
+    clocks = np.array([split_time(text) for text in time.dictionary.to_pylist()], float)
+    seconds, offsets = clocks[time.indices.to_numpy()[codes]].T
     # A time of 24:00 ends its own date.
     moments = days.astype("datetime64[s]")[day.indices.to_numpy()[codes]] + seconds.clip(
         max=DAY - 1
-    )
-    return moments, spelling, bool(utc[~np.isnat(moments)].all())
+    ).astype(int)
+    return moments, spelling, offsets
 
 
 def _from_numbers(
     numbers: np.ndarray, file: str, settings: CleanSettings, padded: bool = False
-) -> tuple[np.ndarray, str, bool]:
+) -> tuple[np.ndarray, str, float]:
     """`padded` says that the cells have six digits and start with a zero, as in 050103."""
     if settings.date_origin or not (padded or has_two_digit_years(numbers)):
         moments, spelling = read_numbers(numbers, file, settings.date_origin)
-        return moments, spelling, spelling == UNIX_TIME
+        return moments, spelling, 0.0 if spelling == UNIX_TIME else np.nan
     distinct = pa.array(numbers).dictionary_encode()
     digits = [f"{number:06.0f}" for number in distinct.dictionary.to_pylist()]
     texts = [f"{text[:2]}/{text[2:4]}/{text[4:]}" if len(text) == 6 else "" for text in digits]
     days, order = _from_text(texts, file, settings.date_order)
-    return days[distinct.indices.to_numpy()], order, False
+    return days[distinct.indices.to_numpy()], order, np.nan
 
 
 def parse_times(cells: pa.Array) -> np.ndarray:

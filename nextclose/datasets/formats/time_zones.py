@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nextclose.core.moments import HOUR
 from nextclose.datasets.formats.choices import Choice
 
-HOUR = 3600
 # Zones in which a UTC afternoon or evening is already the next day, from west to east.
 EASTERN_ZONES = ("Asia/Riyadh", "Asia/Tokyo", "Australia/Sydney", "Pacific/Auckland")
 

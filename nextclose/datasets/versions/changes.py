@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
-from nextclose.core.moments import write_moment
-from nextclose.datasets.cleaning.findings import counted, iso, listed
+from nextclose.core.moments import write_moment, write_moments
+from nextclose.datasets.cleaning.findings import counted, listed
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.settings import CleanSettings, Kind
 
@@ -65,7 +65,7 @@ class Changes:
         lines = []
         for verb, absent in (("added", "old"), ("removed", "new")):
             if len(dates := self.rows.loc[self.rows[absent].isna(), "date"]):
-                span = " to ".join(dict.fromkeys(iso([dates.min(), dates.max()])))
+                span = " to ".join(dict.fromkeys(write_moments([dates.min(), dates.max()])))
                 lines.append(f"{counted(len(dates), 'row')} {verb} ({span}).")
         common = self.rows.dropna()
         many = common["series"].nunique() > 1
@@ -96,6 +96,6 @@ def _describe_revisions(rows: pd.DataFrame) -> str | None:
             )
     largest = (changed["new"] - changed["old"]).abs().max()
     return (
-        f"History revised on {counted(len(changed), 'date')} ({listed(iso(changed['date']), 3)}), "
-        f"by at most {largest:.3g}."
+        f"History revised on {counted(len(changed), 'date')} "
+        f"({listed(write_moments(changed['date']), 3)}), by at most {largest:.3g}."
     )

@@ -12,6 +12,7 @@ import numpy as np
 from nextclose.core.forecasters import Weights
 from nextclose.datasets.history import History
 from nextclose.questions.contract import BaseQuestion
+from nextclose.questions.daily_pattern import daily_pattern
 from nextclose.questions.expected_moves import Recursion, fit_garch, moves_of, variance_path
 from nextclose.questions.har_regression import rescaled
 
@@ -19,20 +20,21 @@ from nextclose.questions.har_regression import rescaled
 def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:
     (history,) = histories
     rows = history.training
-    moves = _moves(question, history)[rows.start : rows.stop - 1]
+    moves = _moves(question, history)[0][rows.start : rows.stop - 1]
     return asdict(fit_garch(moves, signed=question.kind == "price"))
 
 
 def forecast(question: BaseQuestion, weights: Weights, history: History) -> np.ndarray:
-    moves, values = _moves(question, history), question.values(history)
+    (moves, ahead), values = _moves(question, history), question.values(history)
     path = variance_path(moves, history.training.stop, Recursion(**weights), question.horizon)
     # Closes that have not moved yet give a variance of zero, where the measure is still positive.
-    path = np.where(path > 0, path, values[:, None])
+    path = np.where(path > 0, path * ahead, values[:, None])
     return rescaled(question, history, question.from_path(values[:, None], path))
 
 
-def _moves(question: BaseQuestion, history: History) -> np.ndarray:
-    """The move into each row but the first: (R - 1,)."""
-    if question.kind == "price":
-        return moves_of(history.close, "price")
-    return np.sqrt(question.values(history)[1:])
+def _moves(question: BaseQuestion, history: History) -> tuple[np.ndarray, np.ndarray]:
+    """The moves (R - 1,) without the daily pattern, and that of the bars to come (R, H)."""
+    values = question.values(history)
+    moves = moves_of(history.close, "price") if question.kind == "price" else np.sqrt(values[1:])
+    pattern = daily_pattern(history, values, question.horizon)
+    return moves / np.sqrt(pattern.own[1:]), pattern.ahead

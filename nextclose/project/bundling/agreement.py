@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.moments import write_moment
 from nextclose.core.tables import read_csv
 from nextclose.reporting.notebook.plain import LAYERS, RESULTS, PlainStudy
 
@@ -76,7 +77,8 @@ def _differences(column: str, theirs: pd.DataFrame, ours: pd.DataFrame) -> list[
     """A sentence on the first date on which `column` differs, or nothing if there is none."""
     differing = np.flatnonzero(~np.isclose(theirs[column], ours[column], rtol=EXACT, atol=0))
     return [
-        f"{column} for {ours['target_date'][row]:%Y-%m-%d} is {theirs[column][row]:.9g} in the "
+        f"{column} for {write_moment(ours['target_date'][row])} is "
+        f"{theirs[column][row]:.9g} in the "
         f"notebook and {ours[column][row]:.9g} in the pipeline."
         for row in differing[:1]
     ]

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from nextclose.core.moments import has_times
 from nextclose.core.tables import write_csv, write_table
 from nextclose.datasets.columns import KEYS, MARKET_COLUMNS
 from nextclose.datasets.covariates import JoinedColumn, load_clean
+from nextclose.datasets.spacing import bar_seconds
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,43 @@ class CleanData:
             size = np.where(values == 0, 1, np.abs(values))
             prices.loc[later, name] = values + size * random.uniform(0.05, 0.5, len(values))
 
-        delays = iter(column.delay_days for column in joined)
+        columns = iter(joined)
 
         def with_altered(table: pd.DataFrame, keep: tuple[str, ...]) -> pd.DataFrame:
             table = table.copy()
             for name in [name for name in table.columns if name not in keep]:
-                table[name] = _after(table, name, cut - pd.Timedelta(days=next(delays)))
+                table[name] = _after(table, name, cut - self._wait(table, next(columns)))
             return table
 
         prices = with_altered(prices, (*KEYS, *MARKET_COLUMNS))
         return CleanData(prices, [(name, with_altered(t, KEYS)) for name, t in self.covariates])
+
+    def _wait(self, table: pd.DataFrame, column: JoinedColumn) -> pd.Timedelta:
+        """How much later than a value of `column` the first price that may use it is stamped.
+
+        The lengths of the bars are measured anew here, so that a join which ignores them is caught.
+        """
+        length = max(column.bar_seconds, bar_seconds(table["date"]))
+        seconds = length - bar_seconds(self.prices["date"])
+        return pd.Timedelta(days=column.delay_days, seconds=seconds)
+
+    def last_bars_before_news(self, joined: list[JoinedColumn], since: pd.Timestamp) -> pd.Series:
+        """Intraday bars that come just before a covariate's next value may be used.
+
+        A value that is joined one bar early shows only at such a cut. There is one for each length
+        of wait, the first from `since` on.
+        """
+        dates = self.prices["date"].drop_duplicates().sort_values(ignore_index=True)
+        sources = [(self.prices, name) for name in self.prices if name not in MARKET_COLUMNS]
+        sources += [(table, name) for _, table in self.covariates for name in table]
+        sources = [(table, name) for table, name in sources if name not in KEYS]
+        cuts: dict[pd.Timedelta, int] = {}
+        for (table, name), column in zip(sources, joined, strict=True) if has_times(dates) else ():
+            known, wait = table[table[name].notna()], self._wait(table, column)
+            usable = known.loc[known[name].ne(known[name].shift()), "date"] + wait
+            if len(usable := usable[(usable > since) & (usable <= dates.iloc[-1])]):
+                cuts.setdefault(wait, int(dates.searchsorted(usable.min())) - 1)
+        return dates[list(cuts.values())].drop_duplicates()
 
 
 def _after(table: pd.DataFrame, name: str, last_known: pd.Timestamp) -> pd.Series:

@@ -82,6 +82,9 @@ def audit_study(root: Path, scratch: Path) -> Iterator[str]:
     validation_end = None if splits.validation.empty else splits.validation["date"].max()
     test_dates = splits.test["date"].drop_duplicates().sort_values()
     in_test = test_dates.iloc[(len(test_dates) - 1) // 2]
+    joined = load_joined(real.root / "metrics/covariates.json")
+    telling = CleanData.load(real.root / "data/clean").last_bars_before_news(joined, in_test)
+    in_test = telling.max() if len(telling) else in_test
 
     _compare(real, stages, train_end, leave_out=(*CHOOSING, *FORECASTING))
     yield (
@@ -162,6 +165,7 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
     dates = history["date"].drop_duplicates().sort_values()
     early = np.geomspace(1, len(dates) - 1, 8).astype(int) - 1
     cuts = dates.iloc[np.union1d(early, np.arange(len(dates))[-8:-1])]
+    cuts = pd.concat([cuts, data.last_bars_before_news(joined, train_end)]).drop_duplicates()
     for cut in cuts:
         altered = prepared(data.altered(cut, joined))
         _refuse("split", cut, list(table_differences(history, altered.history(), "date", cut)))

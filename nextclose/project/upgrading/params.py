@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -10,18 +11,19 @@ from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode
 
 from nextclose.core.params import FORMAT, load_yaml, parse_params
 from nextclose.project import params_file
+from nextclose.project.upgrading.bars import resample_intraday_bars
 from nextclose.project.version import is_older
 
 # Changes that take more than a new key, under the release that needs them. They run after new keys
-# are added. A rule edits the params with `params_file.update`, and returns a sentence that tells
-# the user what it changed, or None if it did not apply.
-Rule = Callable[[CommentedMap], str | None]
-RULES: dict[str, list[Rule]] = {"0.2.0": []}
+# are added. A rule edits the params with `params_file.update`, given the study's folder, and
+# returns a sentence that tells the user what it changed, or None if it did not apply.
+Rule = Callable[[CommentedMap, Path], str | None]
+RULES: dict[str, list[Rule]] = {"0.2.0": [resample_intraday_bars]}
 
 Keys = tuple[str, ...]  # the path to a value, such as ("clean", "sheet")
 
 
-def migrate(text: str, version: str, old: str, new: str) -> tuple[str, list[str]]:
+def migrate(text: str, version: str, old: str, new: str, root: Path) -> tuple[str, list[str]]:
     """The params `text` of a study of release `version`, brought up to date, and what changed.
 
     `old` and `new` are the default params.yaml of that release and of this one.
@@ -41,7 +43,7 @@ def migrate(text: str, version: str, old: str, new: str) -> tuple[str, list[str]
         rule for release in RULES if is_older(version, release) for rule in RULES[release]
     ):
         params = params_file.load(text)
-        if note := rule(params):
+        if note := rule(params, root):
             text = params_file.dump(params)
             notes.append(note)
     parse_params(text)

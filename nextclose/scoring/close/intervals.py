@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from nextclose.questions.expected_moves import Recursion, expected_moves
+from nextclose.questions.expected_moves import Recursion, expected_moves, pattern_of_moves
 from nextclose.scoring.lineup import Scoring
 
 # Errors expected outside the interval, in the smallest and in the largest pool of past errors.
@@ -27,7 +27,9 @@ def forecast_intervals(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
     for history, cases in scoring.by_series():
         trained, start = history.training.stop, history.first_test_origin
         recursion = Recursion(**scoring.benchmarks.calibration[history.name])
-        scale = expected_moves(history.close, trained, recursion, question.kind, steps)[..., None]
+        pattern = pattern_of_moves(history, question.kind, steps)
+        moves = expected_moves(history.close, trained, recursion, question.kind, steps, pattern)
+        scale = moves[..., None]
         scores = errors[cases].reshape(len(history), steps, -1) / scale
         benchmark = scores[..., reference].copy()
         # Weights were fitted to the targets of these origins, so errors there flatter the model.

@@ -52,6 +52,8 @@ def moves_by_day(dates: np.ndarray, close: np.ndarray) -> pd.Series:
     """
     days = dates.astype("datetime64[D]").astype(np.int64)
     last_of_day = np.append(np.diff(days) > 0, True)
+    # Bars that all lie in one day have only the move from the first of them.
+    last_of_day[0] |= days[0] == days[-1]
     days, close = days[last_of_day], close[last_of_day]
     level = np.abs(close[1:]) + np.abs(close[:-1])
     moves = np.diff(close) / np.where(level > 0, level, 1)
