@@ -132,14 +132,19 @@ def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
                 to_best = ratios[own] / max(ratios[rivals].min(), np.finfo(float).tiny)
                 row |= {
                     "ratio_to_best": to_best,
-                    "p_value": above[own, rivals].max() if to_best < 1 - LEAST_LEAD else 1.0,
-                    "p_worse": below[own, reference] if ratios[own] > 1 + LEAST_LEAD else 1.0,
+                    "p_value": above[own, rivals].max(),
+                    "p_worse": below[own, reference],
                 }
             rows.append(row | {"p_against": dict(zip(names, above[own, rivals], strict=True))})
     table = pd.DataFrame(rows).set_index(["test", "model"])
 
     judged = table["p_value"].notna()
-    for key in ("p_value", "p_worse"):
+    for key, margin in {
+        "p_value": 1 - table["ratio_to_best"],
+        "p_worse": table["ratio"] - 1,
+    }.items():
+        # However steady a difference is, the plain errors must bear it out.
+        table.loc[(table[key] < rules.significance) & (margin < LEAST_LEAD), key] = 1.0
         table.loc[judged, key] = holm(
             table.loc[judged, key].to_numpy(), rules.configurations * len(family)
         )

@@ -145,7 +145,9 @@ def _autocorrelation(winners: list[str], study: Verdicts) -> list[str]:
     if not explained:
         return []
     correlation = next(iter(explained.values()))
-    pattern = "One-day reversal" if correlation < 0 else "One-day continuation"
+    days = (pd.Timestamp(study.test.last) - pd.Timestamp(study.test.first)).days + 1
+    step = "day" if 1 <= days / study.test.dates < 2 else "step"
+    pattern = f"One-{step} {'reversal' if correlation < 0 else 'continuation'}"
     return [
         f"{pattern} (a lag-one autocorrelation of {correlation:.2f}) explains the gain of "
         f"{listing(list(explained))}. That usually comes from how prices were recorded: bid-ask "
