@@ -74,24 +74,6 @@ stages:
       - metrics/split.json
       - metrics/covariates.json
 
-  check_models:
-    desc: Check every model's params before any model trains.
-    cmd: python -m stages.check_models
-    params: [question, data.kind, horizon, models, inputs]
-    deps:
-      - stages/check_models.py
-      - stages/runtime.py
-      - nextclose/core
-      - nextclose/datasets
-      - nextclose/questions
-      - nextclose/preparing
-      - nextclose/neural
-      - nextclose/models
-      - nextclose/fitting
-    outs:
-      - data/models_checked.txt
-      - data/schedules.json
-
   fit_scaler:
     foreach: ${inputs}
     do:
@@ -110,21 +92,37 @@ stages:
       outs:
         - models/inputs/${key}.json
 
+  check_models:
+    desc: Check every model's params before any model trains, and plan its rows.
+    cmd: python -m stages.check_models
+    params: [question, data.kind, horizon, models, inputs, evaluate.season]
+    deps:
+      - models/inputs
+      - stages/check_models.py
+      - stages/runtime.py
+      - nextclose/core
+      - nextclose/datasets
+      - nextclose/questions
+      - nextclose/preparing
+      - nextclose/neural
+      - nextclose/models
+      - nextclose/fitting
+    outs:
+      - data/plans
+      - data/schedules.json
+
   window:
     foreach: ${models}
     do:
       desc: Make a model's rows. fit.npz holds no test row.
       cmd: python -m stages.window
       params:
-        - models.${key}.input
-        - models.${key}.lookbacks
         - question
         - data.kind
         - horizon
       deps:
-        - data/models_checked.txt
+        - data/plans/${key}.json
         - data/split
-        - models/inputs/${item.input}.json
         - stages/window.py
         - stages/runtime.py
         - nextclose/core
@@ -159,11 +157,11 @@ stages:
   validate_lookback:
     desc: Compare candidates on identical validation dates and freeze the choice.
     cmd: python -m stages.validate_lookback
-    params: [question, data.kind, horizon, models, inputs]
+    params: [question, data.kind, horizon, models]
     deps:
       - data/split/train.parquet
       - data/split/validation.parquet
-      - models/inputs
+      - data/plans
       - models/trained
       - stages/validate_lookback.py
       - stages/runtime.py
@@ -214,7 +212,7 @@ stages:
         - models/trained/${key}
         - models/chosen/${key}.json
         - data/windows/${key}/all.npz
-        - models/inputs/${item.input}.json
+        - data/plans/${key}.json
         - data/split
         - stages/predict.py
         - stages/runtime.py

@@ -9,12 +9,13 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.fitting.benchmarking import run_benchmarks
-from nextclose.fitting.choice import compare_candidates, reference_lineup
+from nextclose.fitting.choice import Validated, choose
 from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.training import train_model
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import parse_model
-from nextclose.preparing.windowing import make_rows, scale_of
+from nextclose.preparing.windowing import make_rows
 from nextclose.questions.contract import BaseQuestion
 from nextclose.scoring.lineup import Scoring, line_up
 from nextclose.scoring.settings import EvaluateSettings
@@ -42,19 +43,21 @@ def run_study(
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
     fitted = fit_input("input", InputSettings(**recipe or {}), splits.train, question.kind)
 
-    known, engine = splits.without_test(), Engine()
-    fit_rows, all_rows = (make_rows(question, fitted, part) for part in (known, splits))
-    scale = scale_of(question, fitted, known.histories())
-    reference = reference_lineup(question, known.histories())
-    tables, facts = [], {}
+    known, engine, remembered = splits.without_test(), Engine(), Remembered()
+    settings, inputs, trained = {}, {}, {}
     for name, block in (models or {"ridge": RIDGE}).items():
-        settings = parse_model(name, block | {"input": "input"})
-        trained = train_model(name, settings, fit_rows, 0, engine)
-        trials = compare_candidates(question, trained.record, trained.validation, scale, reference)
-        chosen = int(trials["chosen"].argmax())
-        table, facts[name] = forecast_model(
-            question, name, settings, trained, chosen, fitted, splits, all_rows, engine
+        settings[name] = parse_model(
+            name, block | ({"input": "input"} if "lookbacks" in block else {})
         )
+        inputs[name] = fitted if settings[name].input else None
+        rows = make_rows(question, inputs[name], known)
+        trained[name] = train_model(name, settings[name], rows, 0, engine, remembered)
+    validated = [Validated(n, own.record, own.validation, inputs[n]) for n, own in trained.items()]
+    tables, facts = [], {}
+    for name, (choice, _) in choose(question, known.histories(), validated).items():
+        model = (name, settings[name], trained[name], choice, inputs[name])
+        rows = make_rows(question, inputs[name], splits)
+        table, facts[name] = forecast_model(question, *model, splits, rows, engine, remembered)
         tables.append(table)
 
     histories, schedules = splits.histories(), [own.schedule for own in facts.values()]

@@ -24,8 +24,10 @@ from nextclose.datasets.cleaning.clocks import Clock, load_clock
 from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.fitting.choice import Choice
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.stored import load_stored
 from nextclose.fitting.table import by_origin
@@ -87,7 +89,7 @@ def forecast(
     if prices is not None:
         known = load_prices(root)
         splits = extend(root, params, known, tested, prices, covariates or {})
-        for name in {block["input"] for block in params["models"].values()}:
+        for name in inputs.keys() & {block.get("input") for block in params["models"].values()}:
             require_columns(inputs[name], tested, splits)
     elif covariates:
         raise StudyError("Newer covariates need the prices of their dates. Pass prices as well.")
@@ -102,12 +104,12 @@ def forecast(
         engine,
     )
     for name, settings in models.items():
-        fitted = inputs[settings.input]
+        fitted = inputs.get(settings.input)
         trained = Trained.load(root / "models/trained" / name)
-        chosen = read_json(root / f"models/chosen/{name}.json")["candidate"]
-        rows = make_rows(question, fitted, splits)
+        choice = Choice.model_validate(read_json(root / f"models/chosen/{name}.json"))
+        rows, remembered = make_rows(question, fitted, splits), Remembered.of(name, settings, root)
         table, facts[name] = forecast_model(
-            question, name, settings, trained, chosen, fitted, splits, rows, engine
+            question, name, settings, trained, choice, fitted, splits, rows, engine, remembered
         )
         tables.append(table)
 

@@ -1,15 +1,16 @@
-"""Check every model's params before any model trains.
+"""Check every model's params before any model trains, and write what its rows are made from.
 
-DVC builds paths from a model's kind and input, so a slip in either would otherwise be reported
-only as a missing file.
+DVC builds a path from a model's kind, so a slip there would otherwise be reported only as a missing
+file. It cannot refer to keys that some models lack, so later stages depend on the model's plan.
 """
 
-from stages.runtime import raw_param, run
+from stages.runtime import param, raw_param, run
 
 from nextclose.core.errors import StudyError
-from nextclose.core.files import write_json, write_text
-from nextclose.fitting.benchmarking import list_benchmarks
+from nextclose.core.files import prune, read_json, write_json
+from nextclose.fitting.benchmarking import Season, list_benchmarks
 from nextclose.fitting.candidates import check_search
+from nextclose.fitting.ensembles import check_members
 from nextclose.fitting.schedules import Schedule
 from nextclose.models.contract import parse_model
 from nextclose.questions.contract import load_question
@@ -17,19 +18,25 @@ from nextclose.questions.contract import load_question
 
 def main() -> None:
     question, inputs = load_question(raw_param), list(raw_param("inputs"))
+    prune("models/inputs", inputs, "*.json")
+    season = param("evaluate.season", Season)  # type: ignore[arg-type]
     models = {name: parse_model(name, block) for name, block in raw_param("models").items()}
     schedules = list(dict.fromkeys(map(Schedule.of, models.values())))
     benchmarks = [benchmark.name for benchmark in list_benchmarks(question, schedules)]
     for name, settings in models.items():
         question.check_model_name(name, benchmarks, "params.yaml: models.")
         check_search(name, settings)
-        if settings.input not in inputs:
+        check_members(name, models)
+        if settings.input is None:
+            plan = {"input": None, "season": season}
+        elif settings.input in inputs:
+            plan = {"input": read_json(f"models/inputs/{settings.input}.json")}
+        else:
             raise StudyError(
                 f"params.yaml: models.{name}.input is {settings.input!r}. "
                 f"Use one of the inputs: {', '.join(inputs)}."
             )
-    # Always the same bytes, so the stages that wait for this file do not rerun because of it.
-    write_text("data/models_checked.txt", "The models in params.yaml are valid.\n")
+        write_json(f"data/plans/{name}.json", plan | {"lookbacks": sorted(set(settings.lookbacks))})
     # The benchmarks depend on this alone, so another change to a model does not rerun them.
     write_json("data/schedules.json", [schedule.model_dump() for schedule in schedules])
 

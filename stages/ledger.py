@@ -17,7 +17,6 @@ def main() -> None:
     blocks, inputs = raw_param("models"), raw_param("inputs")
     prune("data/forecasts", blocks)
     prune("data/windows", blocks)
-    prune("models/inputs", inputs, "*.json")
 
     counted, new = enter(
         Run(

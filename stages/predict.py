@@ -7,11 +7,13 @@ from stages.runtime import raw_param, run, stage_key
 from nextclose.core.files import read_json
 from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import Splits
+from nextclose.fitting.choice import Choice
 from nextclose.fitting.forecasting import forecast_model
+from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.stored import save_forecasts
 from nextclose.fitting.training import Trained
-from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import parse_model
+from nextclose.preparing.plans import Plan
 from nextclose.preparing.rows import Rows
 from nextclose.questions.contract import load_question
 
@@ -20,19 +22,29 @@ def main() -> None:
     name = stage_key()
     settings = parse_model(name, raw_param(f"models.{name}"))
     trained = Trained.load(f"models/trained/{name}")
-    chosen = read_json(f"models/chosen/{name}.json")["candidate"]
+    choice = Choice.model_validate(read_json(f"models/chosen/{name}.json"))
     rows = Rows.load(f"data/windows/{name}/all.npz")
-    fitted = FittedInput.load(f"models/inputs/{settings.input}.json")
+    fitted = Plan.load(f"data/plans/{name}.json").input
     question, splits = load_question(raw_param), Splits.load("data/split")
     engine = Engine.from_environment(keep_in=Path(".nextclose/fits", name, "predict"))
+    remembered = Remembered.of(name, settings)
 
     table, facts = forecast_model(
-        question, name, settings, trained, chosen, fitted, splits, rows, engine
+        question, name, settings, trained, choice, fitted, splits, rows, engine, remembered
     )
 
     save_forecasts(Path("data"), name, table, facts)
-    how = f"refitted every {settings.refit_every} test dates" if settings.refit_every else "fixed"
-    print(f"Forecast from {len(table) // rows.horizon:,} origins, with weights {how}.")
+    remembered.save()
+    done = f"Forecast from {len(table) // rows.horizon:,} origins"
+    if choice.mixes:
+        shares = (f"{member} {weight:.0%}" for member, weight in choice.mixes[-1].weights.items())
+        print(f"Weights in the test: {', '.join(shares)}.")
+    elif settings.pretrained:
+        print(f"{done}, {remembered.made:,} of them new.")
+    elif settings.refit_every:
+        print(f"{done}, with weights refitted every {settings.refit_every} test dates.")
+    else:
+        print(f"{done}, with weights fixed.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from stages.runtime import param, raw_param, run
 
+import pandas as pd
+
 from nextclose.core.files import read_json, write_text
 from nextclose.core.tables import read_csv
 from nextclose.reporting.outputs import DescribedVerdicts, read_details
@@ -17,18 +19,8 @@ def main() -> None:
     verdicts = DescribedVerdicts.model_validate(read_json("metrics/verdicts.json"))
     trials, tested = read_csv("metrics/trials.csv"), read_csv("metrics/test_predictions.csv")
     chosen = trials[trials["chosen"]].set_index("model")["candidate"]
-    used = {name: block["input"] for name, block in raw_param("models").items()}
-    inputs = {name: Input(read_json(f"models/inputs/{name}.json")) for name in set(used.values())}
-    models = {
-        name: Model(
-            record=read_json(f"models/trained/{name}/record.json"),
-            chosen=chosen[name],
-            recipe=read_json(f"data/forecasts/{name}/facts.json")["input"],
-            input=inputs[used[name]],
-        )
-        for name in verdicts.models
-        if name not in verdicts.benchmarks
-    }
+    models = {name: _model(name, chosen[name]) for name in raw_param("models")}
+    worked = simplest(models)
     results = Results(
         seed=param("seed", int),
         provenance=read_json("metrics/provenance.json"),
@@ -43,7 +35,7 @@ def main() -> None:
         next=read_csv("metrics/next.csv"),
         details=read_details(Path("metrics")),
         models=models,
-        sample=read_csv(f"data/windows/{simplest(models)}/sample.csv"),
+        sample=read_csv(f"data/windows/{worked}/sample.csv") if worked else pd.DataFrame(),
         plots={
             path.stem: path.read_bytes()
             for folder in ("plots/validation", "plots/test")
@@ -55,6 +47,18 @@ def main() -> None:
     write_text("report.html", render(results))
     print(verdicts.headline)
     print("Open report.html for the whole study.")
+
+
+def _model(name: str, chosen: int) -> Model:
+    facts = read_json(f"data/forecasts/{name}/facts.json")
+    used = raw_param(f"models.{name}").get("input")
+    return Model(
+        record=read_json(f"models/trained/{name}/record.json"),
+        chosen=chosen,
+        recipe=facts["input"],
+        input=Input(read_json(f"models/inputs/{used}.json")) if used else None,
+        weights=facts["mixes"][-1]["weights"] if facts["mixes"] else {},
+    )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from nextclose.core.parallel.engine import Engine
 from nextclose.fitting.candidates import candidate_of
+from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.training import train_model
 from nextclose.models.contract import parse_model
 from nextclose.preparing.rows import Rows
@@ -21,8 +22,10 @@ def main() -> None:
     settings = parse_model(name, raw_param(f"models.{name}"))
     rows = Rows.load(f"data/windows/{name}/fit.npz")
     engine = Engine.from_environment(keep_in=Path(".nextclose/fits", name, "train"))
+    remembered = Remembered.of(name, settings)
 
-    trained = train_model(name, settings, rows, param("seed", Seed), engine)
+    trained = train_model(name, settings, rows, param("seed", Seed), engine, remembered)
+    remembered.save(keep_earlier=True)
     trained.save(f"models/trained/{name}")
 
     for number, described in enumerate(trained.record["candidates"]):
@@ -33,8 +36,8 @@ def main() -> None:
         elif "history" in fit:
             facts.append(f"kept epoch {fit['best_epoch']} of {fit['history'][-1]['epoch']}")
         else:
-            facts += [f"{key} {value}" for key, value in fit["frozen"].items()]
-        print(f"{candidate_of(trained.record, number)}: {', '.join(facts)}")
+            facts += [f"{key} {value}" for key, value in fit["frozen"].items() if value is not None]
+        print(f"{candidate_of(trained.record, number)}: {', '.join(facts) or 'nothing to fit'}")
 
 
 if __name__ == "__main__":

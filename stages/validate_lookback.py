@@ -7,31 +7,33 @@ import pandas as pd
 from nextclose.core.files import prune, read_arrays, read_json, write_json
 from nextclose.core.tables import write_csv
 from nextclose.datasets.splits import Splits
-from nextclose.fitting.choice import compare_candidates, learning_curves, reference_lineup
-from nextclose.inputs.recipes import FittedInput
-from nextclose.preparing.windowing import scale_of
+from nextclose.fitting.choice import Validated, choose, learning_curves
+from nextclose.preparing.plans import Plan
 from nextclose.questions.contract import BaseQuestion, load_question
 
 
 def main() -> None:
     blocks, question = raw_param("models"), load_question(raw_param)
     prune("models/trained", blocks)
-    prune("models/inputs", raw_param("inputs"), "*.json")
     histories = Splits.load("data/split", with_test=False).histories()
-    reference, figures = reference_lineup(question, histories), list(question.headline_figures)
-    trials, curves = {}, {}
-    for name, block in blocks.items():
-        record = read_json(f"models/trained/{name}/record.json")
-        validation = read_arrays(f"models/trained/{name}/validation.npz")
-        fitted = FittedInput.load(f"models/inputs/{block['input']}.json")
-        scale = scale_of(question, fitted, histories)
-        table = compare_candidates(question, record, validation, scale, reference)
+    models = [
+        Validated(
+            name,
+            read_json(f"models/trained/{name}/record.json"),
+            read_arrays(f"models/trained/{name}/validation.npz"),
+            Plan.load(f"data/plans/{name}.json").input,
+        )
+        for name in blocks
+    ]
+    figures, trials = list(question.headline_figures), {}
+    curves = {model.name: learning_curves(model.record) for model in models}
+    for name, (choice, table) in choose(question, histories, models).items():
         table[figures] = table[figures].map(lambda score: float(f"{score:.6g}"))
-        trials[name], curves[name] = table, learning_curves(record)
+        trials[name] = table
 
         best = table[table["chosen"]].iloc[0]
         # The choice has a file to itself, so `predict` reruns only when its own model's does.
-        write_json(f"models/chosen/{name}.json", best[["candidate", "settings"]].to_dict())
+        write_json(f"models/chosen/{name}.json", choice.model_dump(exclude_unset=True))
         scores = best[[*figures, "lookback"]].dropna()
         write_json(f"metrics/validation/{name}.json", scores.to_dict())
         _show(name, table, question)

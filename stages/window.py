@@ -1,26 +1,27 @@
 """Turn the splits into one model's rows: a file to fit on, with no test row, and one with all."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from stages.runtime import param, raw_param, run, stage_key
+from stages.runtime import raw_param, run, stage_key
 
 from nextclose.core.files import write_json
-from nextclose.core.forecasters import Lookbacks
 from nextclose.core.tables import write_csv
 from nextclose.datasets.splits import Splits
-from nextclose.inputs.recipes import FittedInput
 from nextclose.preparing import windowing
+from nextclose.preparing.plans import Plan
 from nextclose.questions.contract import load_question
 
 
 def main() -> None:
     name = stage_key()
-    lookbacks = sorted(set(param(f"models.{name}.lookbacks", Lookbacks)))
-    question = load_question(raw_param)
-    fitted = FittedInput.load(f"models/inputs/{raw_param(f'models.{name}.input')}.json")
+    plan = Plan.load(f"data/plans/{name}.json")
+    fitted, lookbacks = plan.input, plan.lookbacks
+    question = replace(load_question(raw_param), season=plan.season)
     splits = Splits.load("data/split")
 
-    windowing.check_room(splits, fitted.settings.target, lookbacks[-1], question.horizon, name)
+    target = fitted.settings.target if fitted else "level"
+    windowing.check_room(splits, target, lookbacks[-1], question.horizon, name)
     rows = windowing.make_rows(question, fitted, splits)
     shapes = {lookback: windowing.shapes(rows, lookback) for lookback in lookbacks}
 
@@ -30,6 +31,9 @@ def main() -> None:
     write_csv(folder / "sample.csv", windowing.worked_sample(rows, splits, lookbacks[0]))
     write_json(folder / "summary.json", {"features": rows.features, "shapes": shapes})
 
+    if not fitted:
+        print("This model has no input, so its rows hold the series' own values.")
+        return
     print("(samples, time steps, features)")
     for lookback, by_split in shapes.items():
         each = "  ".join(f"{split} {tuple(shape)}" for split, shape in by_split.items())

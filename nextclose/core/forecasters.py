@@ -1,7 +1,7 @@
 """The settings that every model has, and what a fit returns. See models/contract.py."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -28,6 +28,9 @@ class ModelSettings(Settings):
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
     search_budget: PositiveInt | None = None
 
+    # Whether the weights were learned elsewhere, perhaps from the study's own test dates.
+    pretrained: ClassVar[bool] = False
+
     @model_validator(mode="after")
     def _window_needs_refits(self) -> Self:
         if self.refit_window and not self.refit_every:
@@ -43,6 +46,28 @@ class ModelSettings(Settings):
     def needs_validation(self) -> str | None:
         """The key, if any, that cannot work without a validation split."""
         return None
+
+    def member_names(self) -> list[str]:
+        """The models whose forecasts this one combines."""
+        return []
+
+
+class SeriesSettings(ModelSettings):
+    """For a model that has no input, and reads the question's own values from a series' start.
+
+    A key that is declared again as a class variable is fixed, and refused in params.yaml.
+    """
+
+    input: ClassVar[None] = None  # type: ignore[misc, assignment]
+    lookbacks: ClassVar[list[int]] = [1]  # type: ignore[misc]
+    pooled: ClassVar[bool] = False  # type: ignore[misc]
+
+
+class UntrainedSettings(SeriesSettings):
+    """For such a model that learns nothing from training rows, and so is never refitted."""
+
+    refit_every: ClassVar[None] = None  # type: ignore[misc]
+    refit_window: ClassVar[None] = None  # type: ignore[misc]
 
 
 @dataclass(frozen=True)

@@ -20,25 +20,25 @@ NOT_SEARCHED = {
 
 @dataclass(frozen=True)
 class Candidate:
-    lookback: int
+    lookback: int | None  # None for a model without an input
     searched: dict[str, Any]  # what it takes from the search block
 
     def __str__(self) -> str:
-        values = {"lookback": self.lookback} | self.searched
-        return ", ".join(f"{key} {value}" for key, value in values.items())
+        values = ({"lookback": self.lookback} if self.lookback else {}) | self.searched
+        return ", ".join(f"{key} {value}" for key, value in values.items()) or "as configured"
 
     def settings(self, base: ModelSettings) -> ModelSettings:
         """`base` for this candidate's fit alone, which its rivals and later refits do not touch."""
         alone = dict.fromkeys(["search", "search_budget", "refit_every", "refit_window"])
         values = base.model_dump() | alone | {"lookbacks": [self.lookback]} | self.searched
-        return type(base).model_validate(values)
+        return type(base).model_validate({key: values[key] for key in type(base).model_fields})
 
 
 def list_candidates(name: str, settings: ModelSettings, seed: int) -> list[Candidate]:
     """Every lookback with every searched setting, or a seeded sample of `search_budget` of them."""
     search = settings.search or {}
     check_search(name, settings)
-    lookbacks = sorted(set(settings.lookbacks))
+    lookbacks = sorted(set(settings.lookbacks)) if settings.input else [None]
     if not search and settings.search_budget is None:
         return [Candidate(lookback, {}) for lookback in lookbacks]
 
@@ -51,7 +51,7 @@ def list_candidates(name: str, settings: ModelSettings, seed: int) -> list[Candi
     candidates = [Candidate(point.pop("lookback"), dict(sorted(point.items()))) for point in points]
     for candidate in candidates:  # values that are each allowed may not suit one another
         parse(type(settings), settings.model_dump() | candidate.searched, f"models.{name}.search")
-    return sorted(candidates, key=lambda candidate: candidate.lookback)
+    return sorted(candidates, key=lambda candidate: candidate.lookback or 0)
 
 
 def check_search(name: str, settings: ModelSettings) -> None:
@@ -69,6 +69,8 @@ def refuse_choices(name: str, settings: ModelSettings, candidates: list[Candidat
     """With no validation split there are no dates to choose on, other than the test's."""
     if len(candidates) > 1:
         key, remedy = "search" if settings.search else "lookbacks", "Keep one candidate"
+    elif settings.member_names() and dict(settings)["weights"] == "learned":
+        key, remedy = "weights", "Set it to equal"
     elif needy := candidates[0].settings(settings).needs_validation():
         key, remedy = needy, "Set it to null"
     else:

@@ -8,6 +8,13 @@ from nextclose.core.settings import Settings
 from nextclose.fitting.schedules import Schedule
 
 
+class Mix(Settings):
+    """The weights of an ensemble's members, for origins from the date `start` on."""
+
+    start: str | None = None  # None for the first
+    weights: dict[str, float]
+
+
 class ModelFacts(Settings):
     """Forecasts made elsewhere have none of these."""
 
@@ -22,6 +29,13 @@ class ModelFacts(Settings):
     # What a model that explains itself used in the test: by feature, and by step, oldest first.
     importance: dict[str, float] = Field(default_factory=dict)
     attention: list[float] = Field(default_factory=list)
+    mixes: list[Mix] = Field(default_factory=list)  # an ensemble's, in date order
+    pretrained: bool = False
+    released: str | None = None  # when its pretrained weights were published, if that is known
+
+    @property
+    def members(self) -> list[str]:
+        return list(self.mixes[0].weights) if self.mixes else []
 
     def is_twin_of(self, other: Self) -> bool:
         """Whether the two models differ in their input and in nothing else."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,15 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.periods import TEST
 from nextclose.datasets.splits import Splits
+from nextclose.fitting.calls import forecast_once, require_finite
 from nextclose.fitting.candidates import candidate_of
+from nextclose.fitting.choice import Choice
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.refits import plan_refits
+from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.table import forecast_table
-from nextclose.fitting.training import Trained, forecast_once, require_finite
+from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import ModelSettings, Weights, model_code
 from nextclose.preparing.rows import Rows
@@ -30,20 +34,44 @@ def forecast_model(
     name: str,
     settings: ModelSettings,
     trained: Trained,
-    chosen: int,
-    fitted: FittedInput,
+    choice: Choice,
+    fitted: FittedInput | None,
     splits: Splits,
     rows: Rows,
     engine: Engine,
+    remembered: Remembered | None = None,
 ) -> tuple[pd.DataFrame, ModelFacts]:
-    """The table of forecasts of candidate number `chosen` from every origin, the last included.
+    """The table of the chosen candidate's forecasts from every origin, the last included.
 
-    `rows` are `splits` with the input `fitted` applied, which refits learn afresh.
+    `rows` are `splits` with the input `fitted` applied, which refits learn afresh. An ensemble's
+    table is empty, since its forecasts are made from its members' when all are lined up.
     """
-    refits = plan_refits(question, settings, trained, chosen, rows, fitted.settings, splits)
+    chosen, histories = choice.candidate, splits.histories()
     alone = candidate_of(trained.record, chosen).settings(settings)
+    fits, origins = trained.record["candidates"][chosen]["fits"], rows.origins(alone.lookbacks[0])
+    facts: dict[str, Any] = {
+        "settings": settings.model_dump(mode="json", exclude={"input"}),
+        "schedule": Schedule.of(settings),
+        "untrained": float(np.mean([f.get("untrained", f.get("best_epoch") == 0) for f in fits])),
+    }
+    if settings.member_names():
+        table = forecast_table(name, histories, origins[:0], np.empty((1, 0, rows.horizon)))
+        return table, ModelFacts(**facts, mixes=choice.mixes)
+
+    scale = scale_of(question, fitted, histories)
+    if settings.pretrained:
+        # It has no use for forecasts of training rows, which would take most of the time.
+        origins = origins[
+            np.concatenate([np.arange(len(h)) >= h.training.stop - 1 for h in histories])
+        ]
+        memory, weights = remembered or Remembered(), trained.weights[f"{chosen}/0"]
+        paths = memory.forecasts(name, alone, weights, rows, origins, engine)
+        table = forecast_table(name, histories, origins, scale.to_outcomes(origins, paths[None]))
+        return table, ModelFacts(**facts, pretrained=True, released=fits[0].get("released"))
+
+    recipe = fitted.settings if fitted else None
+    refits = plan_refits(question, settings, trained, chosen, rows, recipe, splits)
     seeds = alone.seed_count()
-    fits = trained.record["candidates"][chosen]["fits"]
     count = len(fits) // seeds
 
     def tasks() -> Iterator[Task]:
@@ -56,9 +84,8 @@ def forecast_model(
     engine = engine if refits.places else replace(engine, keep_in=None)
     results = engine.run(tasks, count + len(refits.places), f"models.{name}")
 
-    histories, origins = splits.histories(), rows.origins(alone.lookbacks[0])
     scaled = np.concatenate([result.arrays["forecasts"] for result in results[:count]], axis=1)
-    by_seed = scale_of(question, fitted, histories).to_outcomes(origins, scaled)
+    by_seed = scale.to_outcomes(origins, scaled)
     for place, result in zip(refits.places, results[count:], strict=True):
         by_seed[place] = result.arrays["forecasts"]
     try:
@@ -66,21 +93,17 @@ def forecast_model(
     except StudyError as error:
         raise StudyError(f"models.{name}: {error}") from None
 
-    importance, attention = (_mean(results, key) for key in ("importance", "attention"))
-    facts = ModelFacts(
-        settings=settings.model_dump(mode="json", exclude={"input"}),
-        input=fitted.settings.model_dump(mode="json"),
-        schedule=Schedule.of(settings),
-        reads=fitted.reads,
-        untrained=float(
-            np.mean([fit.get("untrained", fit.get("best_epoch") == 0) for fit in fits])
-        ),
-        outside_range=outside_training_range(fitted, splits),
-        missing_inputs=missing_in_test(fitted, splits),
-        importance=dict(zip(rows.features.tolist(), importance, strict=False)),
-        attention=attention,
-    )
-    return forecast_table(name, histories, origins, by_seed), facts
+    if fitted:
+        importance, attention = (_mean(results, key) for key in ("importance", "attention"))
+        facts |= {
+            "input": fitted.settings.model_dump(mode="json"),
+            "reads": fitted.reads,
+            "outside_range": outside_training_range(fitted, splits),
+            "missing_inputs": missing_in_test(fitted, splits),
+            "importance": dict(zip(rows.features.tolist(), importance, strict=False)),
+            "attention": attention,
+        }
+    return forecast_table(name, histories, origins, by_seed), ModelFacts(**facts)
 
 
 def _forecast_task(settings: ModelSettings, fits: list[Weights], rows: Rows) -> Result:

@@ -13,9 +13,10 @@ import pandas as pd
 
 from nextclose.core.parallel.tasks import Result, Task
 from nextclose.datasets.splits import Splits
+from nextclose.fitting.calls import fit_once, forecast_once
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.schedules import refit_dates
-from nextclose.fitting.training import Trained, fit_once, forecast_once
+from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import ModelSettings
 from nextclose.preparing.rows import Rows
@@ -35,16 +36,15 @@ def plan_refits(
     trained: Trained,
     chosen: int,
     rows: Rows,
-    recipe: InputSettings,
+    recipe: InputSettings | None,
     splits: Splits,
 ) -> Refits:
     """The refits of candidate number `chosen`; none unless `refit_every` is set."""
     if settings.refit_every is None:
         return Refits(list, [])
-    candidate = candidate_of(trained.record, chosen)
-    alone = candidate.settings(settings)
+    alone = candidate_of(trained.record, chosen).settings(settings)
     fits = trained.record["candidates"][chosen]["fits"]
-    origins = rows.origins(candidate.lookback)
+    origins = rows.origins(alone.lookbacks[0])
     history = splits.history()
     cuts = refit_dates(rows.dates, rows.split, settings.refit_every)
     block_of = np.searchsorted(cuts, rows.dates[origins], side="right") - 1
@@ -77,13 +77,13 @@ def plan_refits(
 def _refit_task(
     question: BaseQuestion,
     settings: ModelSettings,
-    recipe: InputSettings,
+    recipe: InputSettings | None,
     data: Splits,
     seed: int,
     cut: pd.Timestamp,
 ) -> Result:
     """Learn from `data.train`, which ends at `cut`, and forecast from `cut` onward."""
-    fitted = fit_input(settings.input, recipe, data.train, kind=None, window=data.window)
+    fitted = recipe and fit_input(settings.input, recipe, data.train, kind=None, window=data.window)
     fit = fit_once(settings, make_rows(question, fitted, data.without_test()), seed)
     rows = make_rows(question, fitted, data)
     origins = np.flatnonzero(rows.dates >= cut)

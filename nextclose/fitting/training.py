@@ -10,14 +10,14 @@ import numpy as np
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_arrays, read_json, write_arrays, write_json
-from nextclose.core.forecasters import check_fit
-from nextclose.core.moments import write_moment
 from nextclose.core.parallel.code import library_versions
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
-from nextclose.core.periods import TRAIN, VALIDATION
+from nextclose.core.periods import VALIDATION
+from nextclose.fitting.calls import fit_once, forecast_once
 from nextclose.fitting.candidates import list_candidates, refuse_choices
-from nextclose.models.contract import Fit, ModelSettings, Weights, model_code
+from nextclose.fitting.remembered import Remembered
+from nextclose.models.contract import ModelSettings, Weights
 from nextclose.preparing.rows import Rows, rows_needed
 
 FORECASTS = "validation forecasts"
@@ -55,18 +55,33 @@ class Trained:
 
 
 def train_model(
-    name: str, settings: ModelSettings, rows: Rows, seed: int, engine: Engine
+    name: str,
+    settings: ModelSettings,
+    rows: Rows,
+    seed: int,
+    engine: Engine,
+    remembered: Remembered | None = None,
 ) -> Trained:
     """Train the model `name`. `rows` holds training and validation rows, and no test row."""
     candidates = list_candidates(name, settings, seed)
-    origins = rows.origins(candidates[-1].lookback, VALIDATION)
+    origins = rows.origins(max(settings.lookbacks), VALIDATION)
     if len(origins) == 0:
         refuse_choices(name, settings, candidates)
     _check_refit_window(name, settings, rows)
+    summary = {
+        "settings": settings.model_dump(),
+        "features": rows.features.tolist(),
+        "versions": library_versions(),
+    }
+    if settings.member_names():
+        nothing = vars(candidates[0]) | {"fits": [{"series": None, "seed": seed, "frozen": {}}]}
+        return Trained(summary | {"candidates": [nothing]}, {}, {"origins": origins})
+
+    each_series = [None] if settings.pretrained else range(len(rows.names))
     plan = [
         (candidate, series, seed + offset)
         for candidate in candidates
-        for series in ([None] if candidate.settings(settings).pooled else range(len(rows.names)))
+        for series in ([None] if candidate.settings(settings).pooled else each_series)
         for offset in range(candidate.settings(settings).seed_count())
     ]
 
@@ -75,7 +90,11 @@ def train_model(
             own_rows = rows if series is None else rows.only(series)
             yield partial(_train_task, candidate.settings(settings), own_rows, own_seed)
 
-    results = engine.run(tasks, len(plan), f"models.{name}")
+    if settings.pretrained:
+        memory = remembered or Remembered()
+        results = [_load(name, own.settings(settings), rows, engine, memory) for own in candidates]
+    else:
+        results = engine.run(tasks, len(plan), f"models.{name}")
 
     described: list[dict[str, Any]] = []
     weights, forecasts = {}, []
@@ -92,59 +111,27 @@ def train_model(
         by_seed = [np.concatenate(parts[offset::seeds]) for offset in range(seeds)]
         forecasts.append(np.mean(by_seed, axis=0, dtype=float))
         described.append(vars(candidate) | {"fits": fits})
-    record = {
-        "settings": settings.model_dump(),
-        "features": rows.features.tolist(),
-        "versions": library_versions(),
-        "candidates": described,
-    }
-    return Trained(record, weights, {"origins": origins, "forecasts": np.array(forecasts)})
-
-
-def fit_once(settings: ModelSettings, rows: Rows, seed: int) -> Fit:
-    """One fit of a candidate's `settings` to the training windows in `rows`."""
-    (lookback,) = settings.lookbacks
-    train, validation = (
-        rows.windows(lookback, rows.origins(lookback, s)) for s in (TRAIN, VALIDATION)
-    )
-    fit: Fit = model_code(settings.kind).fit(settings, train, validation or None, seed)
-    check_fit(fit, settings.kind)
-    return fit
-
-
-def forecast_once(
-    settings: ModelSettings, weights: Weights, rows: Rows, origins: np.ndarray
-) -> np.ndarray:
-    """One fit's forecasts from `origins`, (N, H), on the scale of the targets."""
-    if len(origins) == 0:
-        return np.empty((0, rows.horizon))
-    windows = rows.windows(settings.lookbacks[0], origins)
-    # A model has no use for the answers here, so it is not shown them.
-    windows.targets.fill(np.nan)
-    scaled = model_code(settings.kind).predict(settings, weights, windows)
-    if np.shape(scaled) != windows.targets.shape:
-        raise StudyError(
-            f"predict in models/{settings.kind}.py returned the shape {np.shape(scaled)}. "
-            f"Return {windows.targets.shape}: a row per window and a column per step."
-        )
-    require_finite(scaled, rows, origins)
-    return np.asarray(scaled)
-
-
-def require_finite(forecasts: np.ndarray, rows: Rows, origins: np.ndarray) -> None:
-    """Stop at the first of the `origins` whose `forecasts` (N, H) are not all numbers."""
-    for origin in origins[~np.isfinite(forecasts).all(axis=1)]:
-        raise StudyError(
-            f"its forecast of {rows.names[rows.series_of(origin)]} from "
-            f"{write_moment(rows.dates[origin])} is not a finite number. Look for an "
-            "extreme value near that date, or add a winsor step to its input."
-        )
+    validation = {"origins": origins, "forecasts": np.array(forecasts)}
+    return Trained(summary | {"candidates": described}, weights, validation)
 
 
 def _train_task(settings: ModelSettings, rows: Rows, seed: int) -> Result:
     fit = fit_once(settings, rows, seed)
     origins = rows.origins(settings.lookbacks[0], VALIDATION)
     forecasts = forecast_once(settings, fit.weights, rows, origins)
+    return Result(fit.weights | {FORECASTS: forecasts}, fit.record | {"frozen": fit.frozen})
+
+
+def _load(
+    name: str, settings: ModelSettings, rows: Rows, engine: Engine, remembered: Remembered
+) -> Result:
+    """A pretrained model's fit only finds its weights. They can change, so it is never cached."""
+    try:
+        fit = fit_once(settings, rows, seed=0)
+    except StudyError as error:
+        raise StudyError(f"models.{name}: {error}") from None
+    origins = rows.origins(1, VALIDATION)
+    forecasts = remembered.forecasts(name, settings, fit.weights, rows, origins, engine)
     return Result(fit.weights | {FORECASTS: forecasts}, fit.record | {"frozen": fit.frozen})
 
 

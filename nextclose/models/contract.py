@@ -4,9 +4,12 @@
     fit(settings, train, validation, seed) -> Fit  `validation` is None when there is none
     predict(settings, weights, windows) -> array   (N, H), on the scale of `windows.targets`
 
-It may add `explain(settings, weights, windows)`, which returns `importance` (F,) and `attention`
-(lookback,), oldest step first. Both functions are pure, and a window's forecast must not depend
-on which other windows came with it.
+It may add `explain(settings, weights, windows)`, which returns `importance` (F,), `attention`
+(lookback,) with the oldest step first, or both. The functions are pure, and a window's forecast
+must not depend on which other windows came with it.
+
+If its settings derive from `SeriesSettings`, it has no input. It then reads the question's own
+values, unscaled, with `windows.past`, and its targets are the next H of those values.
 """
 
 import importlib
@@ -16,10 +19,10 @@ from types import ModuleType
 from typing import Any
 
 from nextclose.core.errors import StudyError
-from nextclose.core.forecasters import Fit, ModelSettings, Weights
+from nextclose.core.forecasters import Fit, ModelSettings, SeriesSettings, Weights
 from nextclose.core.settings import parse
 
-__all__ = ["Fit", "ModelSettings", "Weights", "model_code", "parse_model"]
+__all__ = ["Fit", "ModelSettings", "SeriesSettings", "Weights", "model_code", "parse_model"]
 
 
 def model_code(kind: str) -> ModuleType:

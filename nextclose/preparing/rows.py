@@ -26,7 +26,11 @@ def rows_needed(warm_up: int, lookback: int, horizon: int) -> int:
 
 @dataclass(frozen=True)
 class Rows:
-    """R rows of S series, one series after another. Everything is scaled, and no price is here."""
+    """R rows of S series, one series after another.
+
+    With an input, everything is scaled and no price is here. Without one, the only feature is the
+    question's own value, and the targets are the values that follow.
+    """
 
     names: np.ndarray  # (S,)
     starts: np.ndarray  # (S + 1,) where each series begins, then R
@@ -38,6 +42,8 @@ class Rows:
     features: np.ndarray  # (F,) names
     warm_up: int
     loss: Any  # the name of the loss that models minimise
+    kind: str = "price"  # data.kind
+    season: int = 0  # in rows, for a model without an input; 0 if there is none
 
     @property
     def horizon(self) -> int:
@@ -68,6 +74,7 @@ class Rows:
         return origins[(first == split) & (last == split)]
 
     def windows(self, lookback: int, origins: np.ndarray) -> Windows:
+        unused = np.add.reduceat(self.split == UNUSED, self.starts[:-1], dtype=int)
         return Windows(
             rows=self.values,
             ahead=self.ahead,
@@ -77,6 +84,9 @@ class Rows:
             series_count=len(self.names),
             lookback=lookback,
             loss=self.loss,
+            starts=self.starts[:-1] + unused,
+            kind=self.kind,
+            season=self.season,
         )
 
     def save(self, path: str | Path) -> None:
@@ -85,4 +95,4 @@ class Rows:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         arrays: dict[str, Any] = read_arrays(path)
-        return cls(warm_up=int(arrays.pop("warm_up")), loss=str(arrays.pop("loss")), **arrays)
+        return cls(**{name: a.item() if a.ndim == 0 else a for name, a in arrays.items()})

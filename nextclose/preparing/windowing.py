@@ -1,6 +1,8 @@
 """From split tables to model rows, with the checks and the worked sample that go with it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pandas as pd
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS, TRAIN
 from nextclose.datasets.columns import label
-from nextclose.datasets.history import History
+from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits
 from nextclose.inputs.calendar import calendar_fields
 from nextclose.inputs.recipes import FittedInput
@@ -18,8 +20,23 @@ from nextclose.questions.contract import BaseQuestion, OwnPast, Scale
 OFTEN_MISSING = 0.1
 
 
-def make_rows(question: BaseQuestion, fitted: FittedInput, splits: Splits) -> Rows:
+@dataclass(frozen=True)
+class PathScale:
+    """Turns forecasts of a series' next values into the question's outcomes."""
+
+    question: BaseQuestion
+    values: np.ndarray  # (R,)
+
+    def to_outcomes(self, origins: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        paths = forecasts if forecasts.ndim == 3 else [forecasts]
+        outcomes = [self.question.from_path(self.values[origins, None], path) for path in paths]
+        return np.reshape(outcomes, forecasts.shape)
+
+
+def make_rows(question: BaseQuestion, fitted: FittedInput | None, splits: Splits) -> Rows:
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
+    if fitted is None:
+        return _value_rows(question, splits.histories())
     values, known_ahead = [], []
     for series, rows in splits.history().groupby("series"):
         table = fitted.transform(series, fitted.unscaled(rows))
@@ -28,23 +45,55 @@ def make_rows(question: BaseQuestion, fitted: FittedInput, splits: Splits) -> Ro
         values.append(np.hstack([table.to_numpy(np.float32), ahead[:, 0]]))
         known_ahead.append(ahead)
     histories = splits.histories()
-    targets = question.targets(histories, scale_of(question, fitted, histories))
+    targets = question.targets(histories, _input_scale(question, fitted, histories))
     return Rows(
-        names=np.array([history.name for history in histories]),
-        starts=np.cumsum([0, *map(len, histories)]),
-        dates=np.concatenate([history.dates for history in histories]),
-        split=np.concatenate([history.split for history in histories]),
+        **_layout(question, histories),
         values=np.ascontiguousarray(np.concatenate(values)),
         ahead=np.ascontiguousarray(np.concatenate(known_ahead)),
         targets=np.ascontiguousarray(targets, np.float32),
         features=np.array([*table.columns, *calendar]),
         warm_up=warm_up_rows(fitted.settings.target),
-        loss=question.training_loss,
     )
 
 
-def scale_of(question: BaseQuestion, fitted: FittedInput, histories: Sequence[History]) -> Scale:
+def _value_rows(question: BaseQuestion, histories: Sequence[History]) -> Rows:
+    """The rows of a model that has no input."""
+    series = [question.values(history) for history in histories]
+    values = np.concatenate(series)[:, None]
+    return Rows(
+        **_layout(question, histories),
+        values=values,
+        ahead=np.empty((len(values), question.horizon, 0), np.float32),
+        targets=np.concatenate([next_values(own, question.horizon) for own in series]),
+        features=np.array(["value"]),
+        warm_up=0,
+        season=question.with_season(histories).season or 0,
+    )
+
+
+def _layout(question: BaseQuestion, histories: Sequence[History]) -> dict[str, Any]:
+    return {
+        "names": np.array([history.name for history in histories]),
+        "starts": np.cumsum([0, *map(len, histories)]),
+        "dates": np.concatenate([history.dates for history in histories]),
+        "split": np.concatenate([history.split for history in histories]),
+        "loss": question.training_loss,
+        "kind": question.kind,
+    }
+
+
+def scale_of(
+    question: BaseQuestion, fitted: FittedInput | None, histories: Sequence[History]
+) -> Scale | PathScale:
     """How the targets of the rows that `make_rows` gives stand to the question's outcomes."""
+    if fitted is None:
+        return PathScale(question, np.concatenate([question.values(own) for own in histories]))
+    return _input_scale(question, fitted, histories)
+
+
+def _input_scale(
+    question: BaseQuestion, fitted: FittedInput, histories: Sequence[History]
+) -> Scale:
     scales = []
     for history in histories:
         state = fitted.series[history.name]

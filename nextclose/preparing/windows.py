@@ -5,6 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+# Without a validation split, this last share of the training windows stands in for one.
+HELD_OUT = 0.2
+
 
 @dataclass(frozen=True)
 class Windows:
@@ -22,6 +25,10 @@ class Windows:
     series_count: int
     lookback: int
     loss: Literal["squared_error", "qlike"] = "squared_error"
+    # The rest is for models without an input, whose rows and targets are unscaled and float64.
+    starts: np.ndarray | None = None  # (series_count,) the first row of each that may be read
+    kind: str = "price"  # data.kind
+    season: int = 0  # in rows; 0 if there is none
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -34,6 +41,17 @@ class Windows:
             series=self.series[which],
         )
 
+    def hold_out(self) -> tuple["Windows", "Windows"]:
+        """The earlier and the last windows of each series."""
+        place = np.arange(len(self)) - np.searchsorted(self.series, self.series)
+        late = place >= np.floor((1 - HELD_OUT) * np.bincount(self.series)[self.series])
+        return self.take(~late), self.take(late)
+
     def values(self) -> np.ndarray:
         """The windows written out, oldest step first: (N, lookback, F)."""
         return self.rows[self.origins[:, None] + np.arange(1 - self.lookback, 1)]
+
+    def past(self, window: int, later: int = 0) -> np.ndarray:
+        """The first feature from the start of a window's series to `later` rows past its origin."""
+        start = 0 if self.starts is None else self.starts[self.series[window]]
+        return self.rows[start : self.origins[window] + later + 1, 0]

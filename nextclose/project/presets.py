@@ -21,7 +21,8 @@ def read_preset(name: str) -> dict[str, Any]:
 def apply_preset(params: CommentedMap, preset: dict[str, Any]) -> None:
     """The preset's inputs and models replace the default ones; other sections merge by key.
 
-    Each block starts from a default one, so that every key stays spelled out and commented.
+    Each block starts from the default one of its kind, if there is one, so that every key stays
+    spelled out and commented.
     """
     by_kind = {block["kind"]: block for block in params["models"].values()}
     by_kind[None] = next(iter(params["inputs"].values()))  # an input has no kind
@@ -30,8 +31,12 @@ def apply_preset(params: CommentedMap, preset: dict[str, Any]) -> None:
             for name in list(params[section]):
                 del params[section][name]
             for name, block in value.items():
-                default = by_kind.get(block.get("kind"), CommentedMap())
+                default = by_kind.get(block.get("kind"), block)
                 params[section][name] = params_file.duplicate(default, block)
+                params[section][name].fa.set_block_style()
+        elif section == "comment_after_models":
+            following = list(params)[list(params).index("models") + 1]
+            params.yaml_set_comment_before_after_key(following, before=value, indent=2)
         elif isinstance(value, dict):
             params_file.update(params[section], value)
         else:
@@ -69,6 +74,7 @@ def _add_covariate_twins(params: CommentedMap) -> list[str]:
             block, {"input": f"{block['input']}_covariates"}
         )
         for name, block in models.items()
+        if "input" in block
     }
     for name, block in twins.items():
         models[name] = block

@@ -9,11 +9,13 @@ from nextclose.core.moments import write_moment
 from nextclose.core.periods import SPLITS, UNUSED
 from nextclose.scoring import scores
 from nextclose.scoring.close.details import add_close_details
+from nextclose.scoring.confidence_set import confidence_set
 from nextclose.scoring.lineup import Scoring
-from nextclose.scoring.results import Evaluation, TestPeriod, Verdicts
+from nextclose.scoring.results import Evaluation, Release, TestPeriod, Verdicts
 from nextclose.scoring.significance import dates_needed
 from nextclose.scoring.verdicts import (
     Judgement,
+    after_release,
     compare_pairs,
     gather_evidence,
     judge_study,
@@ -59,6 +61,7 @@ def _details(scoring: Scoring, judged: Judgement) -> dict[str, pd.DataFrame]:
     years = scoring.one_step.cases["target_date"].dt.year
     details = {
         "pairs": compare_pairs(scoring),
+        "confidence_set": confidence_set(scoring),
         "horizons": steps[["horizon", question.ratio_name, *outcome]].reset_index(),
         "by_series": scores.series_table(question, scoring.tested),
         "periods": scores.period_table(question, scoring.one_step, year=years),
@@ -88,6 +91,10 @@ def _verdicts(scoring: Scoring, judged: Judgement) -> Verdicts:
     standings = table.astype(object).where(table.notna(), None).to_dict("index")
     for name, facts in models.items():
         standings[name] |= {"doubts": judged.doubts[name], "untrained": facts.untrained}
+        standings[name]["kind"] = facts.settings.get("kind")
+        if facts.pretrained:
+            later = after_release(scoring.one_step, facts.released).cases["target_date"].nunique()
+            standings[name]["release"] = Release(date=facts.released, dates_after=later)
 
     cases = scoring.one_step.cases
     benchmarks = {own.name: own for own in scoring.benchmarks.forecasters}

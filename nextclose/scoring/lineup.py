@@ -12,6 +12,7 @@ from nextclose.core.moments import write_moment
 from nextclose.core.periods import TEST, TRAIN, UNUSED, VALIDATION
 from nextclose.datasets.history import History
 from nextclose.fitting.benchmarking import Benchmarks
+from nextclose.fitting.ensembles import combine, with_members_facts
 from nextclose.fitting.facts import ModelFacts
 from nextclose.questions.contract import BaseQuestion, Lineup
 from nextclose.scoring.settings import EvaluateSettings
@@ -44,6 +45,12 @@ class Scoring:
     @cached_property
     def one_step(self) -> Lineup:
         return self.tested.where(self.tested.cases["horizon"] == 1)
+
+    def rivals_of(self, model: str) -> list[str]:
+        """The benchmarks that a model must beat. An ensemble takes on its members' too."""
+        parts = [self.models[name] for name in (model, *self.models[model].members)]
+        rivals = {name for part in parts for name in self.benchmarks.rivals_of(part.schedule)}
+        return [name for name in self.lineup.values if name in rivals]
 
     def by_series(self) -> Iterator[tuple[History, slice]]:
         """Each series, and where its cases are in `lineup`."""
@@ -85,6 +92,9 @@ def line_up(
             if len(values) > 1:
                 seeds[str(name)] = pd.DataFrame(values[1:].T, columns=range(1, len(values)))
     lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, [*names, *models], dtype=float))
+    models = with_members_facts(models)
+    for name in [name for name in models if models[name].mixes]:
+        lineup.values[name] = combine(models[name].mixes, lineup)
     cases.loc[_missed(lineup), "split"] = UNUSED
     if not ((cases["split"] == TEST) & (cases["horizon"] == 1)).any():
         raise StudyError(

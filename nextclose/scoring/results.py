@@ -16,11 +16,19 @@ class Doubt(BaseModel):
 
     `too_good`: the gain is larger than any honest forecast achieves.
     `assumed_delay`: the model reads columns whose publication delay was not declared.
+    `pretrained`: a win needs dates from before the model's weights were released.
     """
 
-    cause: Literal["too_good", "assumed_delay"]
+    cause: Literal["too_good", "assumed_delay", "pretrained"]
     columns: list[str]
     gain: float | None = None  # the largest cut in the best benchmark's error, if too good
+
+
+class Release(BaseModel):
+    """When a model's pretrained weights were published. They may have seen any earlier date."""
+
+    date: str | None  # None if it is not known
+    dates_after: int  # how many test dates were forecast from that day on
 
 
 class TestPeriod(BaseModel):
@@ -49,8 +57,10 @@ class Standing(BaseModel):
     p_worse: float  # likewise for losing to the reference
     p_against: dict[str, float]  # for beating each benchmark that it must, uncorrected
     series_ahead: int  # on how many series its ratio is under 1
-    doubts: list[Doubt] = []  # any of these turns a win into `suspect`
+    doubts: list[Doubt] = []  # the reasons for which its wins are `suspect`
     untrained: float = 0.0  # the share of its fits that kept their initial weights
+    kind: str | None = None  # None for a benchmark, or for forecasts made elsewhere
+    release: Release | None = None
 
     @property
     def deciding_p(self) -> float | None:

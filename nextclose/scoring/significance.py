@@ -62,6 +62,10 @@ def holm(p_values: np.ndarray, family: int) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
+def block_length(dates: int, horizon: int) -> int:
+    return max(memory(dates, horizon), 2 * horizon)
+
+
 def bootstrap_sums(values: np.ndarray, horizon: int) -> np.ndarray:
     """Sums of `values` (T, K) over dates, in each draw of a circular block bootstrap: (DRAWS, K).
 
@@ -70,8 +74,7 @@ def bootstrap_sums(values: np.ndarray, horizon: int) -> np.ndarray:
     from arch.bootstrap import CircularBlockBootstrap
 
     dates = len(values)
-    length = max(memory(dates, horizon), 2 * horizon)
-    draws = CircularBlockBootstrap(length, np.arange(dates), seed=0)
+    draws = CircularBlockBootstrap(block_length(dates, horizon), np.arange(dates), seed=0)
     # Counting how often each date is drawn turns the sums of many draws into one matrix product.
     sums = []
     for _ in range(DRAWS // DRAWS_AT_ONCE):

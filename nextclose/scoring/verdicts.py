@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,7 +28,7 @@ class Rules:
 
     @classmethod
     def of(cls, scoring: Scoring) -> Self:
-        rivals = {n: scoring.benchmarks.rivals_of(m.schedule) for n, m in scoring.models.items()}
+        rivals = {name: scoring.rivals_of(name) for name in scoring.models}
         forecasters, level = list(scoring.lineup.values), scoring.settings.significance
         return cls(forecasters, rivals, scoring.question.reference, scoring.configurations, level)
 
@@ -57,6 +57,52 @@ class Judgement(NamedTuple):
 def judge_study(scoring: Scoring) -> Judgement:
     """The verdicts over the whole test, on each series at each step, and at each step."""
     question, losses, rules = scoring.question, scoring.losses, Rules.of(scoring)
+    tables = _judge_all(question, losses, rules)
+    for name, facts in scoring.models.items():
+        if facts.pretrained:
+            later = after_release(losses, facts.released)
+            retried = _judge_all(question, later, rules) if len(later.cases) else []
+            for table, after in zip_longest(tables, retried):
+                _overrule(table, after, name)
+
+    tests = pd.concat(tables)
+    doubts = {name: _doubts(scoring, name, tests.loc[name]) for name in scoring.models}
+    for name, facts in scoring.models.items():
+        # An ensemble can dilute a member's leak until its gain looks plausible.
+        if all(doubt.cause != "too_good" for doubt in doubts[name]):
+            doubts[name] += [d for m in facts.members for d in doubts[m] if d.cause == "too_good"][
+                :1
+            ]
+    # Having seen the earlier dates casts no doubt on a win over the later ones.
+    doubted = [name for name in doubts if any(d.cause != "pretrained" for d in doubts[name])]
+    for table in tables:
+        table.loc[table.index.isin(doubted) & (table["verdict"] == "better"), "verdict"] = "suspect"
+    return Judgement(tables[0], tables[1], tables[2], doubts)
+
+
+def after_release(lineup: Lineup, released: str | None) -> Lineup:
+    """The cases that weights published on that date cannot have seen; none if it is unknown."""
+    return lineup.where(lineup.cases["origin_date"] >= pd.Timestamp(released))
+
+
+def _overrule(table: pd.DataFrame, later: pd.DataFrame | None, model: str) -> None:
+    """Give a pretrained `model` its verdicts on the dates since its release, where they decide.
+
+    Any other win is suspect. A loss stands, since having seen the dates cannot explain it.
+    """
+    own = np.flatnonzero(table.index == model)
+    table.loc[(table.index == model) & (table["verdict"] == "better"), "verdict"] = "suspect"
+    if later is None:
+        return
+    labels = ["model", *table.columns.intersection(["series", "horizon"])]
+    matched = table.iloc[own].reset_index()[labels].merge(later.reset_index(), "left", labels)
+    decided = matched["verdict"].isin(["better", "worse"]).to_numpy()
+    for column in ("verdict", "p_value", "p_worse", "p_against"):
+        table.iloc[own[decided], table.columns.get_loc(column)] = matched[column][decided].array
+
+
+def _judge_all(question: BaseQuestion, losses: Lineup, rules: Rules) -> list[pd.DataFrame]:
+    """The three tables of a `Judgement`."""
     whole = judge([gather_evidence(question, losses)], rules)
 
     each = evidence_by_series(question, losses)
@@ -68,26 +114,21 @@ def judge_study(scoring: Scoring) -> Judgement:
         gather_evidence(question, losses.where(losses.cases["horizon"] == s)) for s in steps
     ]
     by_step = judge(each_step, rules).join(steps, on="test")
-
-    tables = [table.droplevel("test") for table in (whole, by_series, by_step)]
-    tests = pd.concat(tables)
-    doubts = {name: _doubts(scoring, name, tests.loc[name]) for name in scoring.models}
-    for table in tables:
-        doubted = table.index.isin([name for name in doubts if doubts[name]])
-        table.loc[doubted & (table["verdict"] == "better"), "verdict"] = "suspect"
-    return Judgement(tables[0], tables[1], tables[2], doubts)
+    return [table.droplevel("test") for table in (whole, by_series, by_step)]
 
 
 def _doubts(scoring: Scoring, model: str, tests: pd.DataFrame) -> list[Doubt]:
     """Why a model's wins could not be trusted. A leak may show in one series or one step alone."""
     facts, doubts = scoring.models[model], []
-    wins = tests.loc[tests["verdict"] == "better", "ratio_to_best"].to_numpy()
+    wins = tests.loc[tests["verdict"].isin(["better", "suspect"]), "ratio_to_best"].to_numpy()
     if scoring.question.is_too_good(wins).any():
         named = [*facts.input.get("columns", []), *facts.reads, *facts.input.get("features", [])]
         columns = [name for name in dict.fromkeys(named) if not name.startswith(("*", "!"))]
         doubts.append(Doubt(cause="too_good", columns=columns, gain=1 - wins.min()))
     if assumed := [name for name in facts.reads if name in scoring.assumed_delays]:
         doubts.append(Doubt(cause="assumed_delay", columns=assumed))
+    if (tests["verdict"] == "suspect").any():
+        doubts.append(Doubt(cause="pretrained", columns=[]))
     return doubts
 
 

@@ -11,13 +11,13 @@ from nextclose.core.periods import TRAIN
 from nextclose.datasets.splits import split_rows
 from nextclose.fitting import training
 from nextclose.fitting.candidates import list_candidates
-from nextclose.fitting.choice import compare_candidates, reference_lineup
+from nextclose.fitting.choice import Choice, Validated, choose
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models import ridge
 from nextclose.models.contract import Fit, parse_model
-from nextclose.preparing.windowing import make_rows, scale_of
+from nextclose.preparing.windowing import make_rows
 from nextclose.questions.close import Question
 
 ENDS = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")
@@ -30,10 +30,9 @@ def run(table, block, horizon=1, recipe=RECIPE, ends=ENDS):
     settings, splits = parse_model("m", block), split_rows(table, *ends)
     fitted, known = fit_input("i", recipe, splits.train), splits.without_test()
     trained = training.train_model("m", settings, make_rows(question, fitted, known), 1, Engine())
-    scale = scale_of(question, fitted, known.histories())
-    reference = reference_lineup(question, known.histories())
-    trials = compare_candidates(question, trained.record, trained.validation, scale, reference)
-    chosen, rows = int(trials["chosen"].argmax()), make_rows(question, fitted, splits)
+    validated = Validated("m", trained.record, trained.validation, fitted)
+    chosen, trials = choose(question, known.histories(), [validated])["m"]
+    rows = make_rows(question, fitted, splits)
     made, _ = forecast_model(
         question, "m", settings, trained, chosen, fitted, splits, rows, Engine()
     )
@@ -181,7 +180,17 @@ def test_a_model_may_have_no_weights_but_must_return_a_column_per_step(
     rows = make_rows(Question(), fitted, splits)
     training.train_model("m", settings, rows, 0, Engine()).save(tmp_path)
     trained = training.Trained.load(tmp_path)
-    arguments = (Question(), "m", settings, trained, 0, fitted, splits, rows, Engine())
+    arguments = (
+        Question(),
+        "m",
+        settings,
+        trained,
+        Choice(candidate=0),
+        fitted,
+        splits,
+        rows,
+        Engine(),
+    )
     assert len(forecast_model(*arguments)[0]) == 395
     monkeypatch.setattr(ridge, "predict", lambda _, __, windows: np.zeros(len(windows)))
     with pytest.raises(StudyError, match=r"returned the shape \(395,\). Return \(395, 1\)"):

@@ -20,6 +20,8 @@ from nextclose.models.contract import model_code, parse_model
 REPOSITORY = Path(__file__).parents[2]
 FILES = (REPOSITORY / "nextclose/models").glob("[!_]*.py")
 KINDS = sorted(file.stem for file in FILES if file.stem != "contract")
+# The others are not given windows. tests/fitting/test_every_kind.py holds them to the same rules.
+WITH_INPUT = [kind for kind in KINDS if "input" in model_code(kind).Settings.model_fields]
 QUICK = {"units": 8, "hidden_size": 8, "layers": 2, "dropout": 0.1}
 QUICK |= {"epochs": 12, "patience": 2, "learning_rate": 0.02}
 SHAPE = {"horizon": 2, "calendar": 1, "series_count": 3}
@@ -38,7 +40,7 @@ def same(first, second):
     )
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=WITH_INPUT)
 def case(request, windows):
     """A model fitted to three pooled series, on the first 70% of each."""
     code, settings = model_code(request.param), quick_settings(request.param)

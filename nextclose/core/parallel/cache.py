@@ -12,13 +12,15 @@ from nextclose.core.parallel.tasks import Result, Task
 class FitCache:
     """One stage's results, in `folder`. With no folder, nothing is saved."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, depends_on_code: bool = True) -> None:
         self.folder = folder
-        self.code = _hash(reachable_sources(), library_versions()) if folder else ""
+        self.code = (
+            _hash(reachable_sources(), library_versions()) if folder and depends_on_code else ""
+        )
         self.paths: dict[int, Path] = {}
         self.reused = 0
 
-    def load(self, number: int, task: Task) -> Result | None:
+    def load(self, number: int, task: Task | str) -> Result | None:
         if self.folder is None:
             return None
         self.paths[number] = self.folder / f"{_hash(self.code, task)}.npz"

@@ -18,7 +18,7 @@ from nextclose.core.params import parse_params, value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_joined
 from nextclose.datasets.splits import Splits, split_rows
-from nextclose.inputs.recipes import FittedInput
+from nextclose.preparing.plans import Plan
 from nextclose.preparing.windowing import make_rows
 from nextclose.project.checking.alteration import CleanData
 from nextclose.project.checking.differences import (
@@ -145,11 +145,8 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
         update={"delays": {column.name: column.delay_days for column in joined}}
     )
     # All models of an input get the same rows, so only its first model is checked.
-    users = {model["input"]: name for name, model in reversed(params["models"].items())}
-    inputs = {
-        model: FittedInput.load(root / f"models/inputs/{name}.json")
-        for name, model in users.items()
-    }
+    users = {model.get("input"): name for name, model in reversed(params["models"].items())}
+    inputs = {model: Plan.load(root / f"data/plans/{model}.json").input for model in users.values()}
 
     # The rules of a question's own columns are fixed in the same way.
     question, real = load_question(partial(value_at, params)), Splits.load(root / "data/split")

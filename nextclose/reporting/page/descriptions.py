@@ -1,7 +1,9 @@
 """The report's sentences on what each model is given, and how it is fitted."""
 
+from collections import Counter
+
 from nextclose.core.words import counted
-from nextclose.reporting.page.results import Model, Results
+from nextclose.reporting.page.results import Json, Model, Results
 from nextclose.reporting.text.phrases import listing
 
 # Longer lists of inputs are only counted.
@@ -35,9 +37,9 @@ SCALERS = {
 def _extras(model: Model) -> str:
     """What a model is given beside the series' own past, as words that follow that."""
     groups = {
-        "column": model.input.columns,
+        "column": model.given.columns,
         "indicator": model.recipe["features"],
-        "covariate": model.input.covariates,
+        "covariate": model.given.covariates,
     }
     extras = [
         f"the {noun}{'s' * (len(names) > 1)} {listing(names, NAMED)}"
@@ -54,7 +56,7 @@ def contrast(pair: list[str], results: Results) -> str:
     one, other = (results.models[name] for name in pair)
     first, second = (TARGETS[m.recipe["target"]] + _extras(m) for m in (one, other))
     if first == second:
-        first, second = (f"the input {model.input.name}" for model in (one, other))
+        first, second = (f"the input {model.given.name}" for model in (one, other))
     return f"{pair[0]} is given {first}; {pair[1]} is given {second}."
 
 
@@ -67,12 +69,12 @@ def given(model: Model) -> str:
         f"{TARGETS[recipe['target']]}{gloss}{_extras(model)}, {SCALERS[recipe['scaler']]} of the "
         "training rows."
     ]
-    if set(model.input.fitted["forms"].values()) - {"level"}:
+    if set(model.given.fitted["forms"].values()) - {"level"}:
         sentences.append("A column that trends is given as its change from the row before.")
     if recipe["steps"]:
         steps = ", then ".join(STEPS[step["kind"]] for step in recipe["steps"])
         sentences.append(f"These go through {steps}; each step is fitted on training rows.")
-    if recipe["target"] in model.input.unselected:
+    if recipe["target"] in model.given.unselected:
         sentences.append("The series' own past was not among those selected.")
     if recipe["calendar"]:
         fields = listing([field.replace("_", " ") for field in recipe["calendar"]])
@@ -82,19 +84,49 @@ def given(model: Model) -> str:
     return " ".join(sentences)
 
 
+def without_input(model: Model, several: bool) -> str:
+    """What a model that has no input works from."""
+    settings, fit = model.settings, model.fit
+    if model.weights:
+        shares = listing([f"{name} ({weight:.0%})" for name, weight in model.weights.items()], 12)
+        learned = " These weights were learned on validation dates." * (
+            settings["weights"] != "equal"
+        )
+        return f"It averages the forecasts of {shares}.{learned}"
+    if "checkpoint" in settings:
+        revision = f" at revision {fit['revision'][:12]}" if fit["revision"] else ""
+        return (
+            f"It sees up to {counted(settings['context'], 'observation')} of the series, and is "
+            f"not trained here. Its weights are those of {settings['checkpoint']}{revision}, whose "
+            f"SHA-256 begins {fit['sha256'][:12]}."
+        )
+    text = f"It sees the whole past of the series{', in logs' * fit.get('logarithmic', False)}."
+    if "order" in fit:
+        orders = Counter(map(_orders, model.candidate["fits"])).most_common(1)[0][0]
+        text += f" Its {'most common ' * several}order is {orders}."
+    return f"{text} {fitted(model, several)}"
+
+
+def _orders(fit: Json) -> str:
+    *seasonal, season = fit["seasonal_order"]
+    return f"{tuple(fit['order'])}" + f", with {tuple(seasonal)} over a season of {season}" * any(
+        seasonal
+    )
+
+
 def left_out(model: Model) -> list[tuple[str, int, str]]:
     """For each reason to leave features out: the reason, how many, and their names."""
     reasons: dict[str, list[str]] = {}
-    for name, why in model.input.fitted["dropped"].items():
+    for name, why in model.given.fitted["dropped"].items():
         reasons.setdefault(DROPPED[why["reason"]], []).append(name)
-    if unselected := model.input.unselected:
+    if unselected := model.given.unselected:
         reasons["not selected"] = unselected
     return [(why, len(names), listing(names, NAMED_LEFT_OUT)) for why, names in reasons.items()]
 
 
 def late(model: Model, results: Results) -> str | None:
     """The columns that reach a model but start after the series does, the latest first."""
-    kept = model.input.kept
+    kept = model.given.kept
     entries = [e for e in results.covariates if e["name"] in kept and e["starts_late"]]
     if not entries:
         return None
@@ -107,7 +139,7 @@ def fitted(model: Model, several: bool) -> str:
     """How many fits make up a model, and whether they are renewed during the test."""
     settings, sentences = model.settings, []
     if several:
-        pooled = settings["pooled"]
+        pooled = settings.get("pooled")
         sentences.append("One fit serves all series." if pooled else "Each series has its own fit.")
     if (seeds := len({fit["seed"] for fit in model.candidate["fits"]})) > 1:
         sentences.append(f"Its forecast is the average of {seeds} fits from different seeds.")

@@ -177,7 +177,7 @@ def covariates(results: Results) -> Grid:
 
 def window(results: Results) -> Grid:
     """The worked sample with the first of its features; of a long one, both ends."""
-    sample, feature = results.sample, results.models[results.worked].record["features"][0]
+    sample, feature = results.sample, results.models[str(results.worked)].record["features"][0]
     table = sample.assign(scaled=sample["scaled_target"].fillna(sample[f"scaled {feature}"]))
     inputs = table.index[table["role"] == "input"]
     if len(skipped := inputs[WINDOW_ENDS : 1 - WINDOW_ENDS]) > WINDOW_ENDS:
@@ -247,7 +247,7 @@ def ledger(results: Results) -> Grid:
             continue
         today = _flat(known[current["models"][name]]["settings"]) if name in results.models else {}
         differing = [k for k in own if today.get(k) != own[k]] if today else ["kind", "lookbacks"]
-        settings = ", ".join(f"{k}: {f.setting(own[k])}" for k in differing)
+        settings = ", ".join(f"{k}: {f.setting(own[k])}" for k in differing if k in own)
         rows.append({"name": name, "status": "tried earlier", "settings": settings or None})
     return grid(
         pd.DataFrame(rows).sort_values(["status", "name"], kind="stable"),

@@ -1,7 +1,7 @@
 """Everything that the report is written from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -52,7 +52,14 @@ class Model:
     record: Json
     chosen: int
     recipe: Json
-    input: Input
+    input: Input | None
+    weights: Mapping[str, float] = field(default_factory=dict)  # of an ensemble's members
+
+    @property
+    def given(self) -> Input:
+        """The input of a model that has one."""
+        assert self.input is not None
+        return self.input
 
     @property
     def candidate(self) -> Json:
@@ -69,14 +76,14 @@ class Model:
         return self.candidate["fits"][0]
 
 
-def simplest(models: Mapping[str, Model]) -> str:
+def simplest(models: Mapping[str, Model]) -> str | None:
     """The model whose window is written out. A sample has its model's shortest lookback."""
 
     def difficulty(name: str) -> tuple[int, bool, int]:
         record, lookback = models[name].record, models[name].candidate["lookback"]
         return len(record["features"]), lookback > min(record["settings"]["lookbacks"]), lookback
 
-    return min(models, key=difficulty)
+    return min((name for name in models if models[name].input), key=difficulty, default=None)
 
 
 @dataclass(frozen=True)
@@ -114,13 +121,13 @@ class Results:
         return self.split["validation"]["dates"] > 0
 
     @property
-    def worked(self) -> str:
+    def worked(self) -> str | None:
         return simplest(self.models)
 
     @property
     def covariates_used(self) -> list[Json]:
         """The `covariates` that reach some model. They include extra columns of the price file."""
-        kept = {name for model in self.models.values() for name in model.input.kept}
+        kept = {name for model in self.models.values() if model.input for name in model.input.kept}
         return [entry for entry in self.covariates if entry["name"] in kept]
 
     @property

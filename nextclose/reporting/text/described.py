@@ -2,6 +2,7 @@
 
 from nextclose.reporting.outputs import Described, DescribedStanding, DescribedVerdicts
 from nextclose.reporting.text import close, wording
+from nextclose.reporting.text.models import confidence_set_notes
 from nextclose.scoring.results import Evaluation
 
 # The modules that give a question's own `model_notes` and `warnings`.
@@ -28,7 +29,7 @@ def describe(result: Evaluation) -> Described:
         **study.model_dump(exclude={"models"}),
         models=models,
         headline=wording.headline(study),
-        notes=wording.study_notes(study),
+        notes=confidence_set_notes(details["confidence_set"], study) | wording.study_notes(study),
         caveats=wording.caveats(study),
         inputs_compared=[sentences[pair] for pair in study.twins],
         warnings=warnings + wording.input_warnings(details),

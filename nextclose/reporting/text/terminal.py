@@ -88,7 +88,8 @@ def _sentences(result: Described) -> Iterator[RenderableType]:
         for pair in pairs.itertuples()
         if pair.verdict != "no_evidence" and (pair.model, pair.other) not in study.twins
     ]
-    lines = [own.sentence for own in models] + decided[: len(models)]
+    lines = [own.sentence for own in models]
+    lines += [] if "confidence_set" in study.notes else decided[: len(models)]
     lines += [own.notes["seeds"] for own in models if "seeds" in own.notes]
     lines += [note for note in study.notes.values() if note not in " ".join(study.caveats)]
     yield _bullets(lines, [*study.caveats, *study.warnings])

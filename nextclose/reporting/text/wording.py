@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from nextclose.core.words import counted
+from nextclose.reporting.text.models import pretrained_sentence
 from nextclose.reporting.text.phrases import gap, listing, p_text, percent
 from nextclose.scoring.results import Doubt, Verdicts
 from nextclose.scoring.verdicts import LEAST_LEAD
@@ -42,6 +43,8 @@ def benchmark_sentence(name: str, study: Verdicts) -> str:
 def doubt_sentence(name: str, doubt: Doubt, study: Verdicts) -> str:
     """The cause of a doubt about the model `name`, and the next step."""
     columns = listing(doubt.columns) if doubt.columns else None
+    if doubt.cause == "pretrained":
+        return str(pretrained_sentence(name, study))
     if doubt.cause == "too_good":
         inputs = f"when {columns} really became known" if columns else "the data for look-ahead"
         return (
@@ -161,6 +164,11 @@ def untrained_notes(name: str, study: Verdicts) -> dict[str, str]:
     if not share:
         return {}
     which = "" if share == 1 else f" in {share:.0%} of its fits"
+    if study.models[name].kind == "trees":
+        return {
+            "untrained": f"{name} kept no trees{which}, as they did not help on validation dates. "
+            "Without trees it only repeats a benchmark."
+        }
     return {
         "untrained": f"{name} kept its untrained weights{which}, as no epoch improved on them. "
         "An untrained network only repeats a benchmark."
@@ -219,6 +227,8 @@ def caveats(study: Verdicts) -> list[str]:
     readers: dict[str, list[str]] = {}
     for name, own in study.models.items():
         found += untrained_notes(name, study).values()
+        if own.verdict != "suspect" and (pretrained := pretrained_sentence(name, study)):
+            found.append(pretrained)
         # The headline already gives the doubts about a suspect win.
         for doubt in own.doubts if own.verdict != "suspect" else []:
             if doubt.cause == "assumed_delay":

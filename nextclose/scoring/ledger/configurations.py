@@ -100,11 +100,10 @@ def _recipe(run: Run, name: str) -> Recipe:
         # The columns that "*" stands for change when a covariate file is added.
         covariates = [label(column) for column in fitted.forms if column.startswith(COVARIATE)]
         settings = fitted.settings.model_copy(update={"covariates": covariates})
-    if lookbacks := getattr(model, "lookbacks", None):
-        model = model.model_copy(update={"lookbacks": sorted(set(lookbacks))})
-    members = [_recipe(run, member) for member in _members(model)]
+        model = model.model_copy(update={"lookbacks": sorted(set(model.lookbacks))})
+    members = [_recipe(run, member) for member in model.member_names()]
     members.sort(key=lambda member: short_hash(_stored(member, exclude_defaults=True)))
-    is_random = model.kind not in SEEDLESS or getattr(model, "search_budget", None)
+    is_random = model.kind not in SEEDLESS or model.search_budget
     return Recipe(
         model=model,
         input=settings,
@@ -117,17 +116,13 @@ def _recipe(run: Run, name: str) -> Recipe:
 
 
 def _input(run: Run, model: ModelSettings) -> FittedInput | None:
-    return run.inputs.get(getattr(model, "input", ""))
-
-
-def _members(model: ModelSettings) -> list[str]:
-    return list(dict(model)["members"]) if model.kind == "ensemble" else []
+    return run.inputs.get(model.input)
 
 
 def _parts(run: Run, name: str) -> list[ModelSettings]:
     """The model `name` and, if it is an ensemble, all of its members."""
     model = run.models[name]
-    return [model, *(part for member in _members(model) for part in _parts(run, member))]
+    return [model, *(part for member in model.member_names() for part in _parts(run, member))]
 
 
 def _name_keys(settings: BaseModel) -> set[str]:

@@ -67,7 +67,7 @@ def choice_made_on_test_scores(study):
         trained, origins = Trained.load(f"models/trained/{name}"), rows.origins(5, 2)
         errors = []
         for c in table.index:
-            settings = candidate_of(record, c).settings(parse_model(name, block))
+            settings = candidate_of(trained.record, c).settings(parse_model(name, blocks[name]))
             made = forecast_once(settings, trained.weights[f"{c}/0"], rows, origins)
             errors.append(((made - rows.targets[origins]) ** 2).mean())
         table["chosen"] = [error == min(errors) for error in errors]
