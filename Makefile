@@ -8,7 +8,7 @@ python.org or with `uv python install 3.13`, then run make again.
 SYSTEM_PATH := $(PATH)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study install check
+.PHONY: study install check chronos
 
 study: install
 	@.venv/bin/python -m nextclose check-params
@@ -19,6 +19,12 @@ install: .venv/installed
 
 check: install
 	.venv/bin/python -m nextclose check
+
+# What a model of the kind chronos needs. On Linux, PyTorch's usual build is for GPUs, and huge.
+CPU_TORCH ?= --extra-index-url https://download.pytorch.org/whl/cpu
+chronos: install
+	.venv/bin/python -m pip install --quiet $(CPU_TORCH) torch==2.13.0 -c requirements.txt
+	.venv/bin/python -m pip install --quiet chronos-forecasting==3.0.0 transformers==5.27.1 -c requirements.txt
 
 # An environment is made anew if its Python is not supported, or its first install did not finish.
 .venv/installed: requirements.txt

@@ -15,8 +15,8 @@ lint: develop
 test: lint
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not slow"
 
-# New environments, a Dask cluster, a browser, audits of every preset, and killed runs.
-test-slow: develop
+# New environments, a Dask cluster, a browser, Chronos, audits of every preset, and killed runs.
+test-slow: develop chronos
 	.venv/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m slow
 
 # Darts and NeuralForecast side by side with nextclose: make bench DATA=path/to/prices
@@ -29,4 +29,4 @@ bench: install
 PIN = uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pins:
 	$(PIN) pyproject.toml -o requirements.txt
-	$(PIN) pyproject.toml --all-extras --group dev -c requirements.txt | grep -vxFf requirements.txt > requirements-dev.txt
+	$(PIN) pyproject.toml --extra yahoo --extra dask --group dev -c requirements.txt | grep -vxFf requirements.txt > requirements-dev.txt

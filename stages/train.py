@@ -8,6 +8,7 @@ from stages.runtime import param, raw_param, run, stage_key
 from pydantic import Field
 
 from nextclose.core.parallel.engine import Engine
+from nextclose.core.words import counted
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.training import train_model
@@ -30,7 +31,7 @@ def main() -> None:
 
     for number, described in enumerate(trained.record["candidates"]):
         fit, *others = described["fits"]
-        facts = [f"{fit['parameters']:,} parameters"] if "parameters" in fit else []
+        facts = [counted(fit["parameters"], "parameter")] if "parameters" in fit else []
         if others:
             facts.append(f"{1 + len(others)} fits")
         elif "history" in fit:

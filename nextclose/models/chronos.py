@@ -77,6 +77,7 @@ def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarra
     return forecasts
 
 
+@cache
 def _locate(checkpoint: str, revision: str | None) -> tuple[Path, str | None]:
     """The checkpoint's folder, downloaded if need be, and its commit if it is from Hugging Face."""
     if find_spec("chronos") is None:
