@@ -55,6 +55,7 @@ stages:
     outs:
       - data/clean/prices.csv
       - data/clean/covariates
+      - data/clean/membership.csv
       - metrics/cleaning.json
 
   split:
@@ -64,6 +65,7 @@ stages:
     deps:
       - data/clean/prices.csv
       - data/clean/covariates
+      - data/clean/membership.csv
       - stages/split.py
       - stages/runtime.py
       - nextclose/core
@@ -103,6 +105,7 @@ stages:
       - nextclose/core
       - nextclose/datasets
       - nextclose/questions
+      - nextclose/inputs
       - nextclose/preparing
       - nextclose/neural
       - nextclose/models

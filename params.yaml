@@ -17,6 +17,7 @@ data:                     # `nextclose use` keeps this block up to date
   retrieved: null
   licence: Yahoo Finance data, as shipped in the arch package
   covariates: []          # files of other variables, each with its source and sha256
+  membership: null        # for a ranking: a file of ticker, start date and end date
 
 clean:                    # how the data is read; null: found from the file
   date_column: null
@@ -122,6 +123,7 @@ evaluate:
   coverage: 0.90          # of forecast intervals
   season: null            # adds a seasonal-naive benchmark with this period, e.g. 7
   cost_bps: 5.0           # per trade, in hundredths of a percent
+  quantiles: 5            # groups that a ranking is cut into, for its portfolios
 
 plot:
   zoom: 60                # test dates in the close-up

@@ -40,6 +40,7 @@ def run_study(
     files = [] if covariates is None else [("covariates", covariates)]
     joining = CovariateSettings(delays=delays or {})
     rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
+    rows = question.with_universe(rows, None)
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
     fitted = fit_input("input", InputSettings(**recipe or {}), splits.train, question.kind)
 

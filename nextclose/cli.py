@@ -41,6 +41,7 @@ DATE = "YYYY-MM-DD"
 # The options that `init` and `use` share. Each sets the `data` or `clean` param of its name.
 DATA_OPTIONS = {
     "covariate": _option(list[str], "Other variables to forecast from. Repeatable.", "SOURCE"),
+    "membership": _option(str, "For a ranking: a file of ticker, start date, end date.", "SOURCE"),
     "sha256": _option(str, "The checksum that the data must have.", "HEX"),
     "kind": _choice("price quantity variance", "A quantity may be negative; only a price splits."),
     "basis": _choice("adjusted split_adjusted unadjusted unknown", "What prices are adjusted for."),
@@ -102,7 +103,9 @@ def init(
     preset: Annotated[
         str,
         _help(
-            "daily (default), coursework, monthly, ohlcv, covariates, demand or volatility.", "NAME"
+            "daily (default), coursework, monthly, ohlcv, covariates, demand, volatility "
+            "or ranking.",
+            "NAME",
         ),
     ] = "daily",
     **options: Any,

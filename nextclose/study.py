@@ -124,7 +124,10 @@ def score(
     """Judge forecasts made elsewhere as one more model of the study, called `name`.
 
     `forecasts` has `target_date` and `forecast` in price units, `series` if the study has several,
-    and `horizon` if that is not 1. Only test dates count, and the benchmarks and the study's models
+    and `horizon` if that is not 1. For a ranking, `forecast` is any score that is higher for a
+    series expected to do better, and `origin_date` may replace `target_date`.
+
+    Only test dates count, and the benchmarks and the study's models
     are scored on the same ones. The p-values allow for the study's ledger and for `tried`, the
     number of variants you have scored on these dates. The ledger itself is left as it is.
     """
@@ -202,32 +205,34 @@ def _on_clock(texts: pd.Series, clock: Clock) -> pd.Series:
 def _on_test_dates(forecasts: pd.DataFrame, splits: Splits, clock: Clock | None) -> pd.DataFrame:
     """Earlier forecasts may be in-sample, so they are not even used to size the intervals."""
     table = pd.DataFrame(forecasts)
-    table = table.reset_index(drop="target_date" not in table.index.names)
-    for column in ("target_date", "forecast"):
+    table = table.reset_index(drop={"target_date", "origin_date"}.isdisjoint(table.index.names))
+    key = "origin_date" if "origin_date" in table and "target_date" not in table else "target_date"
+    for column in (key, "forecast"):
         if column not in table:
             found = ", ".join(map(str, table.columns))
             raise StudyError(f"The forecasts have no {column} column, only: {found}. Add it.")
 
-    texts = table["target_date"].astype(str)
+    texts = table[key].astype(str)
     if clock and has_times(splits.train["date"]):
         dates = _on_clock(texts, clock)
     else:
         # A time zone is dropped, not converted: the exchange's own date is the one that counts.
         dates = pd.to_datetime(texts.str[:10], format="%Y-%m-%d", errors="coerce")
-    for value in table.loc[dates.isna(), "target_date"]:
-        raise StudyError(f"target_date has {value!r}. Write dates as in 2020-12-31.")
+    for value in table.loc[dates.isna(), key]:
+        raise StudyError(f"{key} has {value!r}. Write dates as in 2020-12-31.")
     first, last = splits.test["date"].min(), splits.test["date"].max()
-    table = table.assign(target_date=dates)[dates.between(first, last)]
+    if key == "origin_date":
+        first = splits.without_test().history()["date"].max()
+    table = table.assign(**{key: dates})[dates.between(first, last)]
     if table.empty:
         raise StudyError(
-            f"No target_date is a test date. "
-            f"Forecast {write_moment(first)} to {write_moment(last)}."
+            f"No {key} is a test date. Forecast {write_moment(first)} to {write_moment(last)}."
         )
 
     for column in table.columns.intersection(["forecast", "horizon"]):
         numbers = pd.to_numeric(table[column], errors="coerce").astype(float)
         good = numbers % 1 == 0 if column == "horizon" else np.isfinite(numbers)
-        for date, value in table.loc[~good, ["target_date", column]].to_numpy(object):
+        for date, value in table.loc[~good, [key, column]].to_numpy(object):
             wanted = "a whole number" if column == "horizon" else "a number"
             raise StudyError(f"{column} is {value!r} for {write_moment(date)}. Make it {wanted}.")
         table[column] = numbers

@@ -12,7 +12,8 @@ from nextclose.fitting.benchmarking import Season, list_benchmarks
 from nextclose.fitting.candidates import check_search
 from nextclose.fitting.ensembles import check_members
 from nextclose.fitting.schedules import Schedule
-from nextclose.models.contract import parse_model
+from nextclose.inputs.recipes import InputSettings
+from nextclose.models.contract import ModelSettings, parse_model
 from nextclose.questions.contract import load_question
 
 
@@ -27,10 +28,12 @@ def main() -> None:
         question.check_model_name(name, benchmarks, "params.yaml: models.")
         check_search(name, settings)
         check_members(name, models)
+        question.check_model(name, settings)
         if settings.input is None:
             plan = {"input": None, "season": season}
         elif settings.input in inputs:
             plan = {"input": read_json(f"models/inputs/{settings.input}.json")}
+            _check_refits(name, settings, param(f"inputs.{settings.input}", InputSettings))
         else:
             raise StudyError(
                 f"params.yaml: models.{name}.input is {settings.input!r}. "
@@ -39,6 +42,14 @@ def main() -> None:
         write_json(f"data/plans/{name}.json", plan | {"lookbacks": sorted(set(settings.lookbacks))})
     # The benchmarks depend on this alone, so another change to a model does not rerun them.
     write_json("data/schedules.json", [schedule.model_dump() for schedule in schedules])
+
+
+def _check_refits(name: str, settings: ModelSettings, recipe: InputSettings) -> None:
+    if settings.refit_every and not settings.always_pooled() and recipe.compares_series:
+        raise StudyError(
+            f"params.yaml: models.{name} is refitted to each series alone, but its input "
+            "compares the series on each date. Set pooled: true, or refit_every: null."
+        )
 
 
 if __name__ == "__main__":

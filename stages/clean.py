@@ -4,12 +4,15 @@ from pathlib import Path
 
 from stages.runtime import param, run
 
+import pandas as pd
+
 from nextclose.core.files import write_json
 from nextclose.core.tables import write_csv, write_table
 from nextclose.core.words import counted
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.cleaning.spells import COLUMNS, membership_line, read_membership
 from nextclose.datasets.cleaning.summary import decision_lines, headline
 from nextclose.datasets.fetch import snapshot
 from nextclose.datasets.fetch.sources import stem
@@ -48,6 +51,12 @@ def main() -> None:
         summary = f"{file.name}: {columns} from {about['first']} to {about['last']}"
         print(summary, *decision_lines(about["decisions"], True), sep="\n")
     write_json("data/clean/covariates/index.json", index)
+
+    spells = pd.DataFrame(columns=COLUMNS)
+    if membership := snapshot.find_membership(RAW):
+        spells, record["membership"] = read_membership(membership, settings, cleaned.prices)
+        print(membership_line(record["membership"]))
+    write_csv("data/clean/membership.csv", spells)
     write_json("metrics/cleaning.json", record | {"covariates": records})
 
 

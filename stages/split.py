@@ -12,6 +12,7 @@ from nextclose.datasets.covariates import (
     load_clean,
     save_joined,
 )
+from nextclose.datasets.membership import load_membership
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.questions.contract import question_named
 
@@ -24,6 +25,7 @@ def main() -> None:
     train_end, validation_end = boundaries(prices["date"], param("split", SplitSettings))
     joining = param("covariates", CovariateSettings)
     rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
+    rows = question.with_universe(rows, load_membership("data/clean"))
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
 
     summary = splits.summary()

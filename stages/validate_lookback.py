@@ -43,8 +43,11 @@ def main() -> None:
 
 
 def _show(name: str, trials: pd.DataFrame, question: BaseQuestion) -> None:
-    for trial, ratio in zip(trials.itertuples(), trials[question.ratio_name], strict=True):
+    is_ratio = question.ratio_name in trials
+    figures = trials[question.ratio_name if is_ratio else question.error_name]
+    for trial, ratio in zip(trials.itertuples(), figures, strict=True):
         score = f"validation {question.error_name.upper()} {ratio:.4f} times {question.reference}'s"
+        score = score if is_ratio else f"validation {question.error_name} {ratio:z.4f}"
         mark = "  <- chosen" if trial.chosen and len(trials) > 1 else ""
         print(f"{name}, {trial.settings}: {'nothing to choose' if pd.isna(ratio) else score}{mark}")
 

@@ -39,6 +39,10 @@ class ModelSettings(Settings):
             )
         return self
 
+    def always_pooled(self) -> bool:
+        """Whether every candidate makes one fit for all series."""
+        return all((self.search or {}).get("pooled", [self.pooled]))
+
     def seed_count(self) -> int:
         """How many fits are averaged."""
         return 1

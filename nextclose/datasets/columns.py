@@ -14,6 +14,9 @@ REALISED_VARIANCE = "realised_variance"
 MARKET_COLUMNS = ("close", "open", "high", "low", "volume", REALISED_VARIANCE)
 COVARIATE = "covariate:"  # starts the name of a column that came from a covariate file
 VARIANCE, RETURN = "variance", "log_return"  # the columns that the question `volatility` adds
+# This column is 1 where a series may be ranked, and 0 elsewhere. Rows that have it are a universe:
+# its series may list and delist at any time, and whatever is fitted is shared by all of them.
+IN_UNIVERSE = "universe:member"
 
 Form = Literal["level", "difference", "relative_change"]
 
@@ -32,6 +35,7 @@ def select(table: pd.DataFrame, patterns: list[str], covariates: bool, key: str)
     A pattern is a name, may hold `*`, and excludes what it matches if it starts with `!`.
     """
     offered = [c for c in table if c.startswith(COVARIATE) == covariates and c not in KEYS]
+    offered = [column for column in offered if column != IN_UNIVERSE]
     chosen: dict[str, None] = {}
     for pattern in patterns:
         found = matching(pattern.removeprefix("!"), {column: label(column) for column in offered})

@@ -49,6 +49,11 @@ def next_values(values: np.ndarray, horizon: int, beyond: float = np.nan) -> np.
     return np.lib.stride_tricks.sliding_window_view(padded, horizon)
 
 
+def earlier_values(values: np.ndarray, rows: int) -> np.ndarray:
+    """The value so many `rows` before each row, and NaN where there is none: (R,)."""
+    return np.append(np.full(rows, np.nan), values)[: len(values)]
+
+
 def copied_opens(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
     """Which opens only repeat the close before them, as some vendors' do, up to rounding."""
     gaps = np.abs(opens[1:] - closes[:-1])

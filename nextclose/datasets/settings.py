@@ -5,7 +5,7 @@ import zoneinfo
 from itertools import combinations
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nextclose.core.errors import StudyError
 from nextclose.core.settings import IsoDate, Settings, iso_moment
@@ -35,6 +35,11 @@ class Source(Settings):
     sha256: Checksum | None = None
 
 
+def _unpinned(given: object) -> object:
+    """A file's name alone is a source without a checksum."""
+    return {"source": given} if isinstance(given, str) else given
+
+
 class DataSettings(Source):
     kind: Kind = "price"
     basis: Basis = "unknown"
@@ -45,6 +50,7 @@ class DataSettings(Source):
     retrieved: IsoDate | None = None
     licence: str | None = None
     covariates: list[Source] = Field(default_factory=list)
+    membership: Annotated[Source | None, BeforeValidator(_unpinned)] = None
 
 
 def split_row_name(text: str) -> tuple[str, str]:

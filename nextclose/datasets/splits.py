@@ -14,7 +14,7 @@ from nextclose.core.moments import has_times, last_moment_of, write_moments
 from nextclose.core.periods import SPLITS
 from nextclose.core.settings import IsoMoment, Settings
 from nextclose.core.tables import read_table, write_table
-from nextclose.datasets.columns import COVARIATE, KEYS
+from nextclose.datasets.columns import COVARIATE, IN_UNIVERSE, KEYS
 from nextclose.datasets.history import History
 
 # One of many series needs this many rows, or half of the split's dates if that is fewer.
@@ -76,7 +76,8 @@ class Splits:
         """Each split's first date, last date and number of dates, and the series in them."""
         left_out = [{"series": name, "reason": why} for name, why in self.left_out.items()]
         spans = {name: _span(table["date"]) for name, table in self.tables().items()}
-        return spans | {"series": self.train["series"].nunique(), "left_out": left_out}
+        names = {name for table in self.tables().values() for name in table["series"].unique()}
+        return spans | {"series": len(names), "left_out": left_out}
 
     def save(self, folder: str | Path) -> None:
         for name, table in self.tables().items():
@@ -118,13 +119,16 @@ def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Ti
 def split_rows(
     rows: pd.DataFrame, train_end: pd.Timestamp, validation_end: pd.Timestamp | None
 ) -> Splits:
-    """Cut `rows` at the two dates. Which series take part is decided before the test period."""
+    """Cut `rows` at the two dates. Which series take part is decided before the test period.
+
+    A universe keeps them all, since none of its series is fitted alone.
+    """
     position = np.where(
         rows["date"] <= train_end, 0, np.where(rows["date"] <= (validation_end or train_end), 1, 2)
     )
     left_out: dict[str, str] = {}
     names = rows["series"].unique()
-    for index, (split, enough) in enumerate(ENOUGH_ROWS.items()):
+    for index, (split, enough) in enumerate([] if IN_UNIVERSE in rows else ENOUGH_ROWS.items()):
         part = rows.loc[position == index, ["series", "date"]]
         needed = min(enough, (part["date"].nunique() + 1) // 2)
         counts = part["series"].value_counts().reindex(names, fill_value=0)

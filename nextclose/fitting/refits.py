@@ -86,7 +86,8 @@ def _refit_task(
     fitted = recipe and fit_input(settings.input, recipe, data.train, kind=None, window=data.window)
     fit = fit_once(settings, make_rows(question, fitted, data.without_test()), seed)
     rows = make_rows(question, fitted, data)
-    origins = np.flatnonzero(rows.dates >= cut)
+    origins = rows.origins(settings.lookbacks[0])
+    origins = origins[rows.dates[origins] >= cut]
     scaled = forecast_once(settings, fit.weights, rows, origins)
     forecasts = scale_of(question, fitted, data.histories()).to_outcomes(origins, scaled)
     return Result({"forecasts": forecasts}, {})

@@ -11,6 +11,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment
+from nextclose.datasets.columns import IN_UNIVERSE
 from nextclose.datasets.history import History
 
 
@@ -37,15 +38,27 @@ def by_origin(forecaster: str, histories: Sequence[History], table: pd.DataFrame
     """The table of forecasts that are listed by `target_date`, as those made elsewhere are.
 
     `table` has `target_date` and `forecast`, `series` if there are several, and `horizon` if not 1.
+    An `origin_date` may stand in for `target_date`.
     """
     names = [history.name for history in histories]
     if "series" not in table and len(names) > 1:
         raise StudyError(f"The study has {len(names)} series. Give the forecasts a series column.")
     series = table["series"].astype(str) if "series" in table else np.repeat(names[0], len(table))
     steps = table["horizon"].to_numpy(int) if "horizon" in table else np.ones(len(table), int)
-    wanted = pd.DatetimeIndex(table["target_date"]).as_unit("us")
     dates = np.concatenate([history.dates for history in histories])
+    columns = {"forecaster": forecaster, "series": np.asarray(series), "horizon": steps}
+    made = pd.DataFrame(columns | {"forecast": table["forecast"].to_numpy(float)})
+    if "target_date" not in table:
+        return made.assign(origin_date=pd.DatetimeIndex(table["origin_date"]).as_unit("us"))
+    wanted = pd.DatetimeIndex(table["target_date"]).as_unit("us")
     known = pd.MultiIndex.from_arrays([np.repeat(names, list(map(len, histories))), dates])
+    if IN_UNIVERSE in histories[0].columns and set(series) <= set(names):
+        # Steps are counted in shared dates, and a series without a price at the origin is unranked.
+        calendar = pd.DatetimeIndex(np.unique(dates))
+        origins = calendar.get_indexer(wanted) - steps
+        made = made.assign(origin_date=calendar[origins.clip(0, len(calendar) - 1)])
+        priced = pd.MultiIndex.from_frame(made[["series", "origin_date"]]).isin(known)
+        return made[priced & (origins >= 0)]
     targets = known.get_indexer(pd.MultiIndex.from_arrays([series, wanted]))
     earlier_rows = np.concatenate([np.arange(len(history)) for history in histories])[targets]
     for stray in np.flatnonzero((targets < 0) | (steps < 1) | (earlier_rows < steps)):
@@ -53,8 +66,4 @@ def by_origin(forecaster: str, histories: Sequence[History], table: pd.DataFrame
             f"The forecast for {write_moment(wanted[stray])} at horizon {steps[stray]} has no "
             f"target and origin among the dates of {np.asarray(series)[stray]!r}. Leave it out."
         )
-    columns = {"series": np.asarray(series), "origin_date": dates[targets - steps]}
-    forecasts = table["forecast"].to_numpy(float)
-    return pd.DataFrame(
-        {"forecaster": forecaster, **columns, "horizon": steps, "forecast": forecasts}
-    )
+    return made.assign(origin_date=dates[targets - steps])

@@ -2,7 +2,7 @@
 
 The order is: the target's own past, columns and indicators; the series' scaler; missing values set
 to the training mean; then the steps. Steps are fitted over all series together, so that a feature
-means the same in each.
+means the same in each. The series of a universe share their scaler too.
 """
 
 from pathlib import Path
@@ -17,10 +17,11 @@ from nextclose.core.files import read_json, write_json
 from nextclose.core.moments import write_moment
 from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
-from nextclose.datasets.columns import KEYS, MARKET_COLUMNS, VARIANCE, Form
+from nextclose.datasets.columns import IN_UNIVERSE, KEYS, MARKET_COLUMNS, VARIANCE, Form
 from nextclose.datasets.spacing import Spacing
-from nextclose.inputs import variance_features  # noqa: F401 (it adds to FEATURES)
+from nextclose.inputs import factors, variance_features  # noqa: F401 (they add to FEATURES)
 from nextclose.inputs.calendar import CalendarField
+from nextclose.inputs.cross_section import BY_DATE
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.leaks import refuse_look_ahead
 from nextclose.inputs.sources import trace
@@ -47,6 +48,16 @@ class InputSettings(Settings):
                 raise ValueError(f"There is no feature {name!r}. Use any of {', '.join(FEATURES)}")
         return names
 
+    @property
+    def compares_series(self) -> bool:
+        return any(step.kind in BY_DATE for step in self.steps)
+
+    @property
+    def fills_first(self) -> bool:
+        """A first step by date puts missing values in the middle, so they must reach it."""
+        first = self.steps[0] if self.steps else None
+        return not (first and first.kind in BY_DATE and first.mode == "overwrite")
+
 
 class SeriesState(Settings):
     """Statistics of one series' training rows, unscaled and in the order of `scaler.columns`."""
@@ -58,11 +69,10 @@ class SeriesState(Settings):
     absent: list[str]  # only other series have training values for these, so they stay at zero
     spacing: Spacing
 
-    def scale(self, table: pd.DataFrame) -> pd.DataFrame:
+    def scale(self, table: pd.DataFrame, fill: bool = True) -> pd.DataFrame:
         values = table[self.scaler.columns].to_numpy()
-        filled = np.where(
-            np.isnan(values) | np.isin(self.scaler.columns, self.absent), self.mean, values
-        )
+        missing = np.isnan(values) | np.isin(self.scaler.columns, self.absent)
+        filled = np.where(missing, self.mean if fill else np.nan, values)
         return self.scaler.apply(pd.DataFrame(filled, columns=self.scaler.columns))
 
 
@@ -84,16 +94,23 @@ class FittedInput(Settings):
     takes: list[str]
     reads: list[str]
     steps: list[Step]
-    series: dict[str, SeriesState]
+    series: dict[str, SeriesState]  # empty for a universe
+    shared: SeriesState | None = None  # of a universe; it also serves series that list later
+
+    def state_of(self, series: str) -> SeriesState:
+        return self.shared or self.series[series]
 
     def unscaled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The features of one series' `rows`, before anything fitted is applied."""
         return _unscaled(self.name, self.settings, self.forms, rows)
 
-    def transform(self, series: str, unscaled: pd.DataFrame) -> pd.DataFrame:
-        table = self.series[series].scale(unscaled)
+    def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """What a model gets for `rows`, which are sorted by series and date."""
+        fill, groups = self.settings.fills_first, rows.groupby("series")
+        scaled = [self.state_of(name).scale(self.unscaled(own), fill) for name, own in groups]
+        table = pd.concat(scaled, ignore_index=True)
         for step in self.steps:
-            table = step.apply(table)
+            table = step.apply(table, rows)
         return table
 
     def save(self, path: str | Path) -> None:
@@ -125,6 +142,11 @@ def fit_input(
         for column in columns
     }
     groups = dict(iter(train.groupby("series")))
+    if settings.compares_series and len(groups) < 2:
+        raise StudyError(
+            f"params.yaml: {key}.steps compares the series on each date, but there is only one. "
+            "Remove that step, or use data with more tickers."
+        )
     tables = {series: _unscaled(name, settings, forms, rows) for series, rows in groups.items()}
     if window:
         tables = {series: _latest(table, window, settings) for series, table in tables.items()}
@@ -137,13 +159,19 @@ def fit_input(
     sources = dict(zip(tables[fullest].columns[1:], traced, strict=True))
     if kind:
         refuse_look_ahead(key, groups, tables, sources, kind)
-    states = {
-        series: _fit_series(settings.scaler, table.drop(columns=list(dropped)), groups[series])
-        for series, table in tables.items()
-    }
-    steps = _fit_steps(settings, tables, states) if settings.steps else []
-    passed_over = unselected(next(iter(states.values())).scaler.columns, steps)
-    extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS)]
+    kept = [feature for feature in tables[fullest] if feature not in dropped]
+    learned = train.groupby("series").tail(window) if window else train
+    shared, states = None, {}
+    if IN_UNIVERSE in train:
+        # Series that only join later must not shape the scaler, as that they will is not yet known.
+        members = pd.concat(tables.values())[kept][learned[IN_UNIVERSE].to_numpy() > 0]
+        shared = _fit_series(settings.scaler, members, groups[fullest])
+    else:
+        states = {s: _fit_series(settings.scaler, t[kept], groups[s]) for s, t in tables.items()}
+    scaled = ((shared or states[s]).scale(t, settings.fills_first) for s, t in tables.items())
+    steps = _fit_steps(settings, list(scaled), learned) if settings.steps else []
+    passed_over = unselected(kept, steps)
+    extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS, IN_UNIVERSE)]
 
     def read_by(features: set[str]) -> list[str]:
         read = {column for feature in features for column in sources[feature].columns}
@@ -159,6 +187,7 @@ def fit_input(
         reads=read_by(set(sources) - {*dropped, *passed_over}),
         steps=steps,
         series=states,
+        shared=shared,
     )
 
 
@@ -245,18 +274,19 @@ def _fit_series(kind: Scaler, table: pd.DataFrame, rows: pd.DataFrame) -> Series
 
 
 def _fit_steps(
-    settings: InputSettings, tables: dict[str, pd.DataFrame], states: dict[str, SeriesState]
+    settings: InputSettings, scaled: list[pd.DataFrame], rows: pd.DataFrame
 ) -> list[Step]:
+    """`scaled` has the features of each series in `rows`."""
     import scipy.linalg  # noqa: F401 (the thread limit reaches only libraries that are loaded)
     from threadpoolctl import threadpool_limits
 
-    scaled = [states[series].scale(table) for series, table in tables.items()]
     table = pd.concat(scaled, ignore_index=True)
     # A series' last training row has no target: that would be a validation value.
     target = pd.concat([part[settings.target].shift(-1) for part in scaled], ignore_index=True)
+    members = rows[IN_UNIVERSE].to_numpy() > 0 if IN_UNIVERSE in rows else slice(None)
     steps = []
     with threadpool_limits(1):  # sums round differently when shared among threads
         for number, step in enumerate(settings.steps, 1):
-            steps.append(fit_step(step, table, target, number))
-            table = steps[-1].apply(table)
+            steps.append(fit_step(step, table[members], target[members], number))
+            table = steps[-1].apply(table, rows)
     return steps

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
 
 from nextclose.core.settings import Settings
+from nextclose.inputs.cross_section import BY_DATE, within_dates
 
 Scaler = Literal["standard", "minmax", "robust"]
 Quantile = Annotated[float, Field(ge=0, le=1)]
@@ -15,7 +16,9 @@ OWN_KEYS = {"cov_select": {"k", "method"}, "pca": {"k"}, "winsor": {"lower", "up
 
 
 class StepSettings(Settings):
-    kind: Literal["cov_select", "zscore", "minmax", "winsor", "pca"]
+    kind: Literal[
+        "cov_select", "zscore", "minmax", "winsor", "pca", "rank_by_date", "zscore_by_date"
+    ]
     mode: Literal["overwrite", "append"] = "overwrite"
     k: PositiveInt | None = None
     method: Literal["spearman", "pearson"] = "spearman"
@@ -51,9 +54,15 @@ class Step(Settings):
     explained_variance: list[float] | None = None
     components: list[list[float]] | None = None
 
-    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Each row of the result depends on that row of `table` alone, to the last bit."""
+    def apply(self, table: pd.DataFrame, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Each row of the result depends on that row of `table` alone, to the last bit.
+
+        A step by date also draws on the other rows of that date, which it finds in `rows`.
+        """
         values = table[self.columns].to_numpy()
+        if self.kind in BY_DATE:
+            assert rows is not None
+            values = within_dates(self.kind, values, rows)
         if self.low is not None:
             values = np.clip(values, self.low, self.high)
         if self.centre is not None:
@@ -110,6 +119,8 @@ def fit_step(settings: StepSettings, train: pd.DataFrame, target: pd.Series, num
         step = _select(settings, train[target.notna()], target.dropna())
     elif settings.kind == "pca":
         step = _principal_components(settings, train)
+    elif settings.kind in BY_DATE:
+        step = Step(kind=settings.kind, columns=names, outputs=names)
     elif settings.kind == "winsor":
         low, high = np.quantile(train, [settings.lower, settings.upper], axis=0).tolist()
         step = Step(kind="winsor", columns=names, outputs=names, low=low, high=high)

@@ -44,6 +44,8 @@ class Rows:
     loss: Any  # the name of the loss that models minimise
     kind: str = "price"  # data.kind
     season: int = 0  # in rows, for a model without an input; 0 if there is none
+    # In a universe, models are not told which series a window is from: some have yet to list.
+    anonymous: bool = False
 
     @property
     def horizon(self) -> int:
@@ -71,7 +73,8 @@ class Rows:
             return positions[usable]
         origins = positions[usable & (positions + self.horizon < self.starts[series + 1])]
         first, last = self.split[origins + 1], self.split[origins + self.horizon]
-        return origins[(first == split) & (last == split)]
+        known = np.isfinite(self.targets[origins]).all(axis=1)
+        return origins[(first == split) & (last == split) & known]
 
     def windows(self, lookback: int, origins: np.ndarray) -> Windows:
         unused = np.add.reduceat(self.split == UNUSED, self.starts[:-1], dtype=int)
@@ -80,8 +83,8 @@ class Rows:
             ahead=self.ahead,
             origins=origins,
             targets=self.targets[origins],
-            series=self.series_of(origins),
-            series_count=len(self.names),
+            series=np.zeros_like(origins) if self.anonymous else self.series_of(origins),
+            series_count=1 if self.anonymous else len(self.names),
             lookback=lookback,
             loss=self.loss,
             starts=self.starts[:-1] + unused,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS, TRAIN
-from nextclose.datasets.columns import label
+from nextclose.datasets.columns import IN_UNIVERSE, label
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits
 from nextclose.inputs.calendar import calendar_fields
@@ -37,22 +37,24 @@ def make_rows(question: BaseQuestion, fitted: FittedInput | None, splits: Splits
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
     if fitted is None:
         return _value_rows(question, splits.histories())
-    values, known_ahead = [], []
-    for series, rows in splits.history().groupby("series"):
-        table = fitted.transform(series, fitted.unscaled(rows))
-        calendar, ahead = _known_ahead(fitted, series, rows["date"], question.horizon)
-        # Every model sees the next date's calendar, so all have the same information.
-        values.append(np.hstack([table.to_numpy(np.float32), ahead[:, 0]]))
-        known_ahead.append(ahead)
+    rows, known_ahead = splits.history(), []
+    table = fitted.apply(rows)
+    for series, dates in rows.groupby("series")["date"]:
+        calendar, own = _known_ahead(fitted, series, dates, question.horizon)
+        known_ahead.append(own)
+    ahead = np.concatenate(known_ahead)
+    # Every model sees the next date's calendar, so all have the same information.
+    values = np.hstack([table.to_numpy(np.float32), ahead[:, 0]])
     histories = splits.histories()
     targets = question.targets(histories, _input_scale(question, fitted, histories))
     return Rows(
         **_layout(question, histories),
-        values=np.ascontiguousarray(np.concatenate(values)),
-        ahead=np.ascontiguousarray(np.concatenate(known_ahead)),
+        values=np.ascontiguousarray(values),
+        ahead=np.ascontiguousarray(ahead),
         targets=np.ascontiguousarray(targets, np.float32),
         features=np.array([*table.columns, *calendar]),
         warm_up=warm_up_rows(fitted.settings.target),
+        anonymous=IN_UNIVERSE in rows,
     )
 
 
@@ -96,7 +98,7 @@ def _input_scale(
 ) -> Scale:
     scales = []
     for history in histories:
-        state = fitted.series[history.name]
+        state = fitted.state_of(history.name)
         assert state.scaler.scale is not None
         own = OwnPast(fitted.settings.target, state.mean[0], state.scaler.scale[0])
         scales.append(question.scale(history, own))
@@ -109,8 +111,9 @@ def _known_ahead(
 ) -> tuple[list[str], np.ndarray]:
     if not fitted.settings.calendar:
         return [], np.empty((len(dates), horizon, 0), np.float32)
+    spacing = fitted.state_of(series).spacing
     steps = [
-        calendar_fields(fitted.series[series].spacing.after(dates, step), fitted.settings.calendar)
+        calendar_fields(spacing.after(dates, step), fitted.settings.calendar)
         for step in range(1, horizon + 1)
     ]
     fields = np.array([list(step.values()) for step in steps], np.float32)
@@ -124,8 +127,9 @@ def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: 
         counts = table["series"].value_counts()
         if counts.empty:
             continue
-        # A series may end during the test, so there only the longest has to suffice.
-        series = counts.idxmax() if split == "test" else counts.idxmin()
+        # A series may end during the test, or at any time in a universe. There only the longest
+        # has to suffice.
+        series = counts.idxmax() if split == "test" or IN_UNIVERSE in table else counts.idxmin()
         of = f" of {series}" if len(counts) > 1 else ""
         has = f"the {split.replace('train', 'training')} split{of} has {counts[series]} rows"
         if horizon > 1 and counts[series] < (
@@ -152,7 +156,8 @@ def shapes(rows: Rows, lookback: int) -> dict[str, list[int]]:
 
 def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
     """The first series' last training window: a line per input date, then one per target date."""
-    rows = rows.only(0)
+    rows = rows.only(int(rows.series_of(rows.origins(lookback, TRAIN)[0])))
+    closes = splits.train.loc[splits.train["series"] == rows.names[0], "close"]
     windows = rows.windows(lookback, rows.origins(lookback, TRAIN)[-1:])
     span = slice(windows.origins[0] - lookback + 1, windows.origins[0] + rows.horizon + 1)
     outline = pd.DataFrame(
@@ -160,7 +165,7 @@ def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
             "series": str(rows.names[0]),
             "role": ["input"] * (lookback - 1) + ["origin"] + ["target"] * rows.horizon,
             "date": rows.dates[span],
-            "close": splits.train["close"].to_numpy()[span],
+            "close": closes.to_numpy()[span],
             "scaled_target": [np.nan] * lookback + windows.targets[0].tolist(),
         }
     )
@@ -171,9 +176,11 @@ def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
 
 def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, float]:
     """For each feature in use, the share of test rows beyond anything that the scaler saw."""
+    if not fitted.settings.fills_first:
+        return {}  # Compared within its date, a feature cannot drift out of range.
     counts, first = [], splits.test["date"].min()
     for series, rows in splits.history().groupby("series"):
-        state = fitted.series[series]
+        state = fitted.state_of(series)
         in_test = (rows["date"] >= first).to_numpy()
         values = fitted.unscaled(rows)[state.scaler.columns].to_numpy()[in_test]
         counts.append(np.sum((values < state.low) | (values > state.high), axis=0))

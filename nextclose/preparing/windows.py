@@ -53,5 +53,6 @@ class Windows:
 
     def past(self, window: int, later: int = 0) -> np.ndarray:
         """The first feature from the start of a window's series to `later` rows past its origin."""
-        start = 0 if self.starts is None else self.starts[self.series[window]]
+        starts = np.zeros(1, int) if self.starts is None else self.starts
+        start = starts[np.searchsorted(starts, self.origins[window], side="right") - 1]
         return self.rows[start : self.origins[window] + later + 1, 0]

@@ -174,7 +174,8 @@ def _target(root: Path, output: Path | None) -> Path:
 def _refuse_secrets(root: Path, data: DataSettings) -> None:
     """A URL typed into params.yaml may hold a key. Its query passes once the user commits it."""
     committed = attempt(root, "git", "show", "HEAD:./params.yaml").stdout
-    for url in filter(is_url, (data.url or "", data.source, *(c.source for c in data.covariates))):
+    files = filter(None, [data, *data.covariates, data.membership])
+    for url in filter(is_url, (data.url or "", *(file.source for file in files))):
         if public_url(url, with_query=url in committed) != url.partition("#")[0].rstrip("?"):
             raise StudyError(
                 f"params.yaml: the URL {public_url(url)} may hold a password or key, which the "

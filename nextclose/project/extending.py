@@ -18,6 +18,7 @@ from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.columns import COVARIATE, MARKET_COLUMNS, label
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_covariates
+from nextclose.datasets.membership import load_membership
 from nextclose.datasets.settings import CleanSettings, DataSettings
 from nextclose.datasets.splits import Splits, split_rows
 from nextclose.inputs.recipes import FittedInput
@@ -87,6 +88,7 @@ def extend(
     rows, _ = join_covariates(_append(known, newer), files, joining, train_end, data.kind)
     validation_end = tested.validation["date"].max() if len(tested.validation) else None
     question = load_question(partial(value_at, params))
+    rows = question.with_universe(rows, load_membership(root / "data/clean"))
     return question.with_columns(split_rows(rows, train_end, validation_end))
 
 

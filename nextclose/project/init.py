@@ -43,15 +43,16 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
         prices = incoming.gather(source, root, Path(scratch), public)
         incoming.require_checksum(prices, expected)
         covariates = incoming.gather_covariates(request.covariates, root, Path(scratch), public)
+        membership = incoming.gather_membership(request.membership, None, root, Path(scratch))
         params = _params(preset, prices, covariates, request)
         answers = AnswerFile()
-        preview = preview_data(params, prices, covariates, answers)
+        preview = preview_data(params, prices, covariates, answers, membership)
         preview.lines += presets.adapt_to_data(
             params, new_kind=True, new_covariates=bool(covariates)
         )
         if presets.uses_covariates(params) and not covariates:
             preview.lines.append("This preset needs covariates: `nextclose use --covariate FILE`.")
-        with _removed_on_failure(root), installing(root, [prices, *covariates]):
+        with _removed_on_failure(root), installing(root, [prices, *covariates, *membership]):
             scaffold.copy_scaffold(root)
             write_text(root / "params.yaml", params_file.dump(params))
             answers.save(root)

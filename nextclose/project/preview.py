@@ -1,5 +1,6 @@
 """A trial reading of new data, which `init` and `use` make before they change anything."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.findings import listed
 from nextclose.datasets.cleaning.prices import UNNAMED, read_prices
+from nextclose.datasets.cleaning.spells import membership_line, read_membership
 from nextclose.datasets.cleaning.summary import decision_lines, headline
 from nextclose.datasets.settings import PROVENANCE, OpenQuestion
 from nextclose.datasets.versions.incoming import Incoming
@@ -33,12 +35,18 @@ class Preview:
 
 
 def preview_data(
-    params: CommentedMap, prices: Incoming, covariates: list[Incoming], answers: AnswerFile
+    params: CommentedMap,
+    prices: Incoming,
+    covariates: list[Incoming],
+    answers: AnswerFile,
+    membership: Sequence[Incoming] = (),
 ) -> Preview:
     """Read the data as the pipeline will, and put in `params` what the file says of itself.
 
     Data that cannot be read raises StudyError. Questions that params.yaml can settle are returned.
     """
+    for file in membership:
+        params_file.update(params["data"], {"membership": file.pin})
     data, clean = params_file.data_settings(params)
     preview, series, cleaned = Preview(), [], None
     try:
@@ -61,6 +69,9 @@ def preview_data(
                 "Each bar is one step of the study. For longer bars, run `nextclose use "
                 "--resample daily` (or hourly, weekly, monthly)."
             )
+        for file in membership:
+            _, about = read_membership(file.path, clean, cleaned.prices)
+            preview.lines.append(membership_line(about))
         if data.basis == "unknown":
             params_file.update(params["data"], {"basis": record["basis"]})
         if len(series) == 1 and series != [UNNAMED]:

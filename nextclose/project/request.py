@@ -17,6 +17,7 @@ class Request:
     sha256: str | None
     data: dict[str, Any]
     clean: dict[str, Any]
+    membership: str | None = None
 
     @classmethod
     def of(cls, sources: list[str] | None, options: Mapping[str, Any]) -> Self:
@@ -35,7 +36,8 @@ class Request:
         if is_url(data.get("url", "")) and "@" in data["url"].split("/")[2]:
             raise StudyError("--url holds a user name or password, and goes into Git. Take it out.")
         sha256 = data.pop("sha256", "").lower() or None
-        return cls(_one_source(sources or []), given.get("covariate", []), sha256, data, clean)
+        source, membership = _one_source(sources or []), data.pop("membership", None)
+        return cls(source, given.get("covariate", []), sha256, data, clean, membership)
 
 
 def _one_source(sources: list[str]) -> str | None:

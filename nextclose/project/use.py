@@ -55,16 +55,21 @@ def use(root: Path, request: Request) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         covariates = incoming.gather_covariates(request.covariates, root, Path(scratch), public)
+        # With nothing named, `use` refreshes every file. Otherwise the others stay as they are.
+        keep = bool(covariates or request.membership)
+        membership = incoming.gather_membership(
+            request.membership, data.membership, root, Path(scratch), keep or bool(request.source)
+        )
         if request.source:
             prices = incoming.gather(request.source, root, Path(scratch), public)
         else:
-            prices, own = incoming.refresh(root, data, Path(scratch), keep_copies=bool(covariates))
+            prices, own = incoming.refresh(root, data, Path(scratch), keep_copies=keep)
             covariates = list({file.source: file for file in own + covariates}.values())
         incoming.require_checksum(prices, request.sha256)
         lines = []
         if prices.pin != {"source": data.source, "sha256": data.sha256}:
             lines = _update_for_new_data(root, params, answers, previous, prices, request, split)
-        elif not request.covariates:
+        elif not keep:
             lines = ["No price has changed."]
         pins = {covariate.source: covariate.model_dump() for covariate in data.covariates}
         covariates = [file for file in covariates if file.pin != pins.get(file.source)]
@@ -72,10 +77,10 @@ def use(root: Path, request: Request) -> None:
         pinned = {**prices.pin, "covariates": list(pins.values())}
         params_file.update(params["data"], pinned | request.data)
         params_file.update(params["clean"], request.clean)
-        preview = preview_data(params, prices, covariates, answers)
+        preview = preview_data(params, prices, covariates, answers, membership)
         new_kind = params["data"].get("kind", data.kind) != data.kind
         lines += presets.adapt_to_data(params, new_kind, bool(pins) and not data.covariates)
-        with installing(root, [prices, *covariates]):
+        with installing(root, [prices, *covariates, *membership]):
             scaffold.track_inputs(root)
             # Writing a draft and renaming it means that a full disk cannot leave half a file.
             write_text(root / DRAFT, params_file.dump(params))

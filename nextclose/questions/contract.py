@@ -16,6 +16,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from nextclose.core.errors import StudyError
+from nextclose.core.forecasters import ModelSettings
 from nextclose.core.periods import UNUSED
 from nextclose.core.settings import parse
 from nextclose.datasets.history import History, next_values
@@ -107,6 +108,15 @@ class BaseQuestion:
 
     # What is forecast
 
+    def with_universe(self, rows: pd.DataFrame, membership: pd.DataFrame | None) -> pd.DataFrame:
+        """`rows`, marked with who may be ranked if the question ranks the series."""
+        if membership is not None:
+            raise StudyError(
+                f"params.yaml: data.membership is set, but the question {self.name} does not use "
+                "it. Set it to null, or set question: ranking."
+            )
+        return rows
+
     def with_columns(self, splits: Splits, fitted_on: Splits | None = None) -> Splits:
         """`splits` with any columns that the question works out from the data.
 
@@ -158,7 +168,14 @@ class BaseQuestion:
                 f"{where}{name} clashes with a benchmark or an output column. Rename it."
             )
 
+    def check_model(self, name: str, settings: ModelSettings) -> None:
+        """Refuse a model that cannot answer the question."""
+
     # How a forecast is scored
+
+    def fill_gaps(self, cases: pd.DataFrame, forecasts: np.ndarray) -> np.ndarray:
+        """One of the study's own `forecasts` of all `cases`. Any left NaN is scored for no one."""
+        return forecasts
 
     def cases(self, histories: Sequence[History]) -> pd.DataFrame:
         """A row for each step from each row of each series, in that order.

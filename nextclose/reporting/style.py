@@ -75,8 +75,17 @@ class Style:
         return f"observed_{self.outcome_name}"
 
     @property
+    def is_ic(self) -> bool:
+        """Whether scores are rank ICs, which stand wherever other questions have error ratios."""
+        return self.error_name == "rank_ic"
+
+    @property
+    def score(self) -> str:
+        return "rank IC" if self.is_ic else "error"
+
+    @property
     def ratio_column(self) -> str:
-        return f"{self.error_name}_ratio"
+        return self.error_name if self.is_ic else f"{self.error_name}_ratio"
 
     @property
     def error(self) -> str:
@@ -84,7 +93,7 @@ class Style:
 
     @property
     def ratio_label(self) -> str:
-        return f"{self.error} ÷ {self.reference}'s"
+        return "Rank IC" if self.is_ic else f"{self.error} ÷ {self.reference}'s"
 
     @property
     def all_steps(self) -> str:

@@ -11,6 +11,7 @@ from nextclose.scoring import scores
 from nextclose.scoring.close.details import add_close_details
 from nextclose.scoring.confidence_set import confidence_set
 from nextclose.scoring.lineup import Scoring
+from nextclose.scoring.ranking.details import add_ranking_details
 from nextclose.scoring.results import Evaluation, Release, TestPeriod, Verdicts
 from nextclose.scoring.significance import dates_needed
 from nextclose.scoring.verdicts import (
@@ -24,7 +25,11 @@ from nextclose.scoring.verdicts import (
 from nextclose.scoring.volatility.details import add_volatility_details
 
 # What a question's forecasts mean in practice. Each function adds its own figures and tables.
-IN_PRACTICE = {"close": add_close_details, "volatility": add_volatility_details}
+IN_PRACTICE = {
+    "close": add_close_details,
+    "volatility": add_volatility_details,
+    "ranking": add_ranking_details,
+}
 
 
 def evaluate(scoring: Scoring) -> Evaluation:

@@ -82,15 +82,20 @@ def line_up(
     cases = question.cases(histories)
     cases["weight"] = np.concatenate([question.weights(history).ravel() for history in histories])
     origins = pd.MultiIndex.from_frame(cases.loc[cases["horizon"] == 1, ["series", "origin_date"]])
+    made_elsewhere = [name for name, facts in models.items() if not facts.settings]
     forecasts, seeds = {}, {}
     for table in tables:
         for name, own in table.groupby("forecaster", sort=False, observed=True):
             given = own[["forecast", *(key for key in own if key.startswith("seed_"))]]
             values = np.full((given.shape[1], len(cases)), np.nan)
             values[:, _positions(str(name), own, origins, question.horizon)] = given.to_numpy().T
+            if name not in made_elsewhere:
+                values = np.array([question.fill_gaps(cases, own) for own in values])
             forecasts[name] = values[0]
             if len(values) > 1:
                 seeds[str(name)] = pd.DataFrame(values[1:].T, columns=range(1, len(values)))
+    for name in set(names) - forecasts.keys():  # a benchmark may need more rows than there are
+        forecasts[name] = question.fill_gaps(cases, np.full(len(cases), np.nan))
     lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, [*names, *models], dtype=float))
     models = with_members_facts(models)
     for name in [name for name in models if models[name].mixes]:

@@ -39,6 +39,19 @@ class TestPeriod(BaseModel):
     horizon: int
 
 
+class Universe(BaseModel):
+    """Who was ranked, in a study of the question `ranking`."""
+
+    fewest: int  # series on a test date
+    most: int
+    listed: int  # series whose prices start after those of the others
+    stopped: int  # series whose prices end before those of the others
+    stopped_in_test: list[str]
+    unscored: float  # the share of the universe that forecasts made elsewhere left out
+    quantiles: int
+    picked: str | None  # the model with the highest rank IC on validation dates
+
+
 class Standing(BaseModel):
     """One forecaster's results over the whole test.
 
@@ -91,6 +104,7 @@ class Verdicts(BaseModel):
     coverage: float
     configurations: int
     detectable_gain: float | None = None
+    universe: Universe | None = None
     benchmarks: list[str]
     benchmark_fits: dict[str, Benchmark]  # each one's kind, and how it is fitted
     season: int | None  # in rows
@@ -104,6 +118,11 @@ class Verdicts(BaseModel):
         return min(
             self.models, key=lambda m: (order.get(self.models[m].verdict, 2), self.models[m].ratio)
         )
+
+    @property
+    def picked(self) -> str:
+        """The model whose ranking is shown first: validation's choice, or else the leader."""
+        return (self.universe and self.universe.picked) or self.leader
 
 
 @dataclass

@@ -13,3 +13,4 @@ class EvaluateSettings(Settings):
     coverage: Annotated[float, Field(gt=0, lt=1)] = 0.90
     season: Season = None
     cost_bps: Annotated[float, Field(ge=0, lt=10_000)] = 5.0
+    quantiles: Annotated[int, Field(ge=2, le=10)] = 5

@@ -30,6 +30,12 @@ def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
             raise StudyError(f"params.yaml: {key}.source is a folder. List each of its files.")
         target = raw / "covariates" / f"{position:03}" / saved.name
         record["covariates"].append(_copy_verified(covariate, key, saved, target))
+    if data.membership:
+        saved = sources.locate(data.membership.source, root, sources.MEMBERSHIP)
+        if saved.is_dir():
+            raise StudyError("params.yaml: data.membership is a folder. Name one file.")
+        target = raw / "membership" / saved.name
+        record["membership"] = _copy_verified(data.membership, "data.membership", saved, target)
     return record
 
 
@@ -66,6 +72,10 @@ def find_prices(raw: Path) -> Path:
 
 def find_covariates(raw: Path) -> list[Path]:
     return sorted(_visible(raw, "covariates/*/*"), key=lambda file: int(file.parent.name))
+
+
+def find_membership(raw: Path) -> Path | None:
+    return next(iter(_visible(raw, "membership/*")), None)
 
 
 def _visible(raw: Path, pattern: str) -> list[Path]:

@@ -13,6 +13,7 @@ SAMPLE = "sample"
 YAHOO = "yahoo:"
 INPUT = PurePosixPath("data/input")
 COVARIATES = INPUT / "covariates"
+MEMBERSHIP = INPUT / "membership"
 TABLE_SUFFIXES = {
     ".csv", ".tsv", ".txt", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq",
 }  # fmt: skip

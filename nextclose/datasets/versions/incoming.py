@@ -11,9 +11,9 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import download_url, public_url
-from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, YAHOO
+from nextclose.datasets.fetch.sources import COVARIATES, INPUT, MEMBERSHIP, SAMPLE, YAHOO
 from nextclose.datasets.formats.unpacking import check_size
-from nextclose.datasets.settings import DataSettings
+from nextclose.datasets.settings import DataSettings, Source
 from nextclose.datasets.versions.yahoo import download_yahoo
 
 SAMPLE_SHA256 = "1e028cbb9c400cc018c816ccc439b33c919387e726c3ed5ca2c05c82746059de"
@@ -142,6 +142,20 @@ def gather_covariates(
                 f"Two covariate files are both called {incoming.target.name}. Rename one of them."
             )
     return list(by_name.values())
+
+
+def gather_membership(
+    given: str | None, pinned: Source | None, root: Path, scratch: Path, keep_copy: bool = False
+) -> list[Incoming]:
+    """The `given` membership file, or else the `pinned` one as it is now; empty if neither."""
+    if given:
+        return [gather(given, root, scratch, [pinned.source] if pinned else [], MEMBERSHIP)]
+    if pinned is None:
+        return []
+    copy = _own_copy(root, pinned.source, MEMBERSHIP)
+    if copy and (keep_copy or copy.sha256 != pinned.sha256):
+        return [copy]
+    return [_from_origin(root, pinned.source, MEMBERSHIP, copy, scratch)]
 
 
 def require_checksum(incoming: Incoming, expected: str | None) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path, write_text
-from nextclose.datasets.fetch.snapshot import find_covariates, find_prices
-from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, files_of, locate
+from nextclose.datasets.fetch.snapshot import find_covariates, find_membership, find_prices
+from nextclose.datasets.fetch.sources import COVARIATES, INPUT, MEMBERSHIP, SAMPLE, files_of, locate
 from nextclose.datasets.settings import DataSettings, Source
 from nextclose.project.checking.scratch import DVC_CONFIG
 from nextclose.reporting.notebook.plain import DATA_FILE
@@ -52,7 +52,8 @@ def study_files(root: Path, data: DataSettings, with_data: bool, with_pipeline: 
 def input_paths(data: DataSettings) -> list[tuple[Path, Source]]:
     """Each file or folder that the study reads, by path from its root. The prices come first."""
     covariates = [(locate(file.source, Path(), COVARIATES), file) for file in data.covariates]
-    return [(locate(data.source, Path()), data), *covariates]
+    members = [(locate(f.source, Path(), MEMBERSHIP), f) for f in [data.membership] if f]
+    return [(locate(data.source, Path()), data), *covariates, *members]
 
 
 def input_files(root: Path, data: DataSettings) -> Files:
@@ -61,6 +62,7 @@ def input_files(root: Path, data: DataSettings) -> Files:
     data/input itself may also hold earlier files, and may lack one that `fetch` downloaded.
     """
     snapshots = [find_prices(root / "data/raw"), *find_covariates(root / "data/raw")]
+    snapshots += filter(None, [find_membership(root / "data/raw")])
     return {
         (place / file.name if snapshot.is_dir() else place).as_posix(): file
         for (place, source), snapshot in zip(input_paths(data), snapshots, strict=True)

@@ -11,6 +11,7 @@ from nextclose.core.moments import has_times
 from nextclose.core.tables import write_csv, write_table
 from nextclose.datasets.columns import KEYS, MARKET_COLUMNS
 from nextclose.datasets.covariates import JoinedColumn, load_clean
+from nextclose.datasets.membership import FILE, load_membership
 from nextclose.datasets.spacing import bar_seconds
 
 
@@ -18,13 +19,16 @@ from nextclose.datasets.spacing import bar_seconds
 class CleanData:
     prices: pd.DataFrame
     covariates: list[tuple[str, pd.DataFrame]]
+    membership: pd.DataFrame | None = None
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(*load_clean(folder))
+        return cls(*load_clean(folder), load_membership(folder))
 
     def save(self, folder: Path, index: list[dict[str, str]]) -> None:
         write_csv(folder / "prices.csv", self.prices)
+        if self.membership is not None:
+            write_csv(folder / FILE, self.membership)
         for entry, (_, table) in zip(index, self.covariates, strict=True):
             write_table(folder / "covariates" / entry["file"], table)
 
@@ -48,7 +52,27 @@ class CleanData:
             return table
 
         prices = with_altered(prices, (*KEYS, *MARKET_COLUMNS))
-        return CleanData(prices, [(name, with_altered(t, KEYS)) for name, t in self.covariates])
+        covariates = [(name, with_altered(table, KEYS)) for name, table in self.covariates]
+        return CleanData(prices, covariates, self._other_members(cut.normalize()))
+
+    def _other_members(self, cut: pd.Timestamp) -> pd.DataFrame | None:
+        """After `cut` every series is a member, but for one date on which it is out.
+
+        So the later membership of each one changes, and enough are left to rank.
+        """
+        if self.membership is None:
+            return None
+        start, end = (pd.to_datetime(self.membership[key]) for key in ("start", "end"))
+        known = self.membership.assign(start=start, end=end.where(end < cut, cut))[~(start > cut)]
+        days = self.prices["date"].dt.normalize()
+        dates = np.unique(days[days > cut])
+        names = self.prices["series"].unique()
+        if len(dates) == 0:
+            return self.membership
+        out = np.arange(len(names)) % len(dates)
+        before = pd.DataFrame({"series": names, "start": dates[0], "end": dates[out - 1]})[out > 0]
+        after = pd.DataFrame({"series": names, "start": dates[out] + np.timedelta64(1, "D")})
+        return pd.concat([known, before, after], ignore_index=True)
 
     def _wait(self, table: pd.DataFrame, column: JoinedColumn) -> pd.Timedelta:
         """How much later than a value of `column` the first price that may use it is stamped.

@@ -154,6 +154,7 @@ def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | N
     def prepared(clean: CleanData) -> Splits:
         kind = params["data"]["kind"]
         rows, _ = join_covariates(clean.prices, clean.covariates, settings, train_end, kind)
+        rows = question.with_universe(rows, clean.membership)
         return question.with_columns(split_rows(rows, train_end, validation_end), fitted_on=real)
 
     splits = prepared(data)

@@ -93,6 +93,7 @@ def trading(results: Results, price: str) -> Grid:
             "model": ("Rule", str),
             "total_return": ("Return", change),
             "sharpe": ("Sharpe ratio", "{:z.2f}".format),
+            "deflated_sharpe": ("Deflated", "{:.2f}".format),
             "max_drawdown": ("Largest fall", percent),
             "time_in_market": ("Time invested", "{:.0%}".format),
             "turnover": ("Trades a year", "{:,.1f}".format),

@@ -21,6 +21,8 @@ STEPS = {
     "minmax": "min-max scaling",
     "winsor": "clipping of extremes",
     "pca": "compression into principal components",
+    "rank_by_date": "ranking among the series of each date",
+    "zscore_by_date": "standard scaling among the series of each date",
 }
 DROPPED = {
     "empty": "no value on training rows",
@@ -73,7 +75,9 @@ def given(model: Model) -> str:
         sentences.append("A column that trends is given as its change from the row before.")
     if recipe["steps"]:
         steps = ", then ".join(STEPS[step["kind"]] for step in recipe["steps"])
-        sentences.append(f"These go through {steps}; each step is fitted on training rows.")
+        sentences.append(
+            f"These go through {steps}; whatever a step learns comes from training rows."
+        )
     if recipe["target"] in model.given.unselected:
         sentences.append("The series' own past was not among those selected.")
     if recipe["calendar"]:

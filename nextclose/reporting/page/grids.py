@@ -78,6 +78,8 @@ def standings(results: Results) -> pd.DataFrame:
 def _errors(results: Results) -> dict[str, Column]:
     """The columns for errors in their own units, which only a single series has, and the ratio."""
     style = results.style
+    if style.is_ic:
+        return {style.ratio_column: (style.ratio_label, ratio)}
     errors = [key for key in (style.error_name, "mae") if not results.many]
     heading = "Median ratio" if results.many else f"{style.error} ratio"
     return {key: (key.upper(), amount) for key in errors} | {style.ratio_column: (heading, ratio)}

@@ -7,12 +7,21 @@ import jinja2
 from markupsafe import Markup
 
 from nextclose.core.words import counted
-from nextclose.reporting.page import close, descriptions, formats, grids, picker, prose, tuning
+from nextclose.reporting.page import (
+    close,
+    descriptions,
+    formats,
+    grids,
+    picker,
+    prose,
+    ranking,
+    tuning,
+)
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.text import phrases
 
 # The tables and sentences for a question's own template, which has the question's name.
-OWN_CODE = {"close": close}
+OWN_CODE = {"close": close, "ranking": ranking}
 
 
 def render(results: Results) -> str:

@@ -22,6 +22,12 @@ def choice(name: str, model: Model, trials: pd.DataFrame, style: Style) -> str:
     validated = pd.notna(best[ratio])
     if not validated:
         text = f"{name} had one candidate ({best['settings']})."
+    elif style.is_ic:
+        text = f"{name} had one candidate ({best['settings']}), with"
+        if len(others):
+            text = f"Of {len(own):,} candidates for {name}, {best['settings']} was chosen for"
+        text += f" a validation rank IC of {best[ratio]:z.4f}"
+        text += f"; the runner-up had {others[ratio].max():z.4f}." if len(others) else "."
     elif others.empty:
         text = (
             f"{name} had one candidate ({best['settings']}); its validation error was "

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nextclose.reporting.outputs import Described
-from nextclose.reporting.plots import close, forecast_plots, score_plots
+from nextclose.reporting.plots import close, forecast_plots, ranking, score_plots
 from nextclose.reporting.style import Style
 
 # Each function names a question's own plots. It may replace a shared one, or drop it with None.
-OWN_PLOTS = {"close": close.plots}
+OWN_PLOTS = {"close": close.plots, "ranking": ranking.plots}
 
 
 def one_step_of(table: pd.DataFrame, series: str) -> pd.DataFrame:

@@ -182,9 +182,10 @@ def name_rows(axes: Axes, names: Sequence[str], most: int = 22) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def reference_line(draw: Callable[..., Line2D], style: Style, at: float = 1) -> Line2D:
+def reference_line(draw: Callable[..., Line2D], style: Style, at: float | None = None) -> Line2D:
     """The reference benchmark as a straight line; `draw` is a panel's `axvline` or `axhline`."""
-    return draw(at, **stroke(style, style.reference, linewidth=1.3))
+    own_score = 0 if style.is_ic else 1
+    return draw(own_score if at is None else at, **stroke(style, style.reference, linewidth=1.3))
 
 
 def stroke(style: Style, name: str, **changes: Any) -> dict[str, Any]:

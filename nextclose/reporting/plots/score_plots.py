@@ -93,7 +93,7 @@ def horizons(table: pd.DataFrame, style: Style) -> Figure | None:
     if table["horizon"].max() == 1:
         return None
     figure, (axes,) = new_figure(
-        Panel("Test error at each step", "Steps ahead", style.ratio_label, 2.0)
+        Panel(f"Test {style.score} at each step", "Steps ahead", style.ratio_label, 2.0)
     )
     key: list[Artist] = [reference_line(axes.axhline, style)]
     for name, own in table[table["model"] != style.reference].groupby("model", sort=False):
@@ -140,7 +140,7 @@ def periods(table: pd.DataFrame, style: Style) -> Figure:
     every = -(-is_year.sum() // 4)
     places = np.arange(len(medians)) + np.cumsum(~is_year) * (every - 0.7)
     figure, (axes,) = new_figure(
-        Panel(f"Test error by period{style.first_step}", "Period", style.ratio_label, 2.0)
+        Panel(f"Test {style.score} by period{style.first_step}", "Period", style.ratio_label, 2.0)
     )
     key: list[Artist] = [reference_line(axes.axhline, style)]
     names = [name for name in table["model"].unique() if name != style.reference]

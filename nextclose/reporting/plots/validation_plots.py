@@ -39,6 +39,7 @@ def comparison(trials: pd.DataFrame, style: Style) -> Figure:
         axes.set_axis_off()
         return figure
 
+    better = "higher" if style.is_ic else "lower"
     rows: list[tuple[str, str, pd.DataFrame]] = []
     for model in style.models:
         own = _ranked(trials, model, style)
@@ -49,7 +50,7 @@ def comparison(trials: pd.DataFrame, style: Style) -> Figure:
             rows.append((model, f"{len(own) - named:,} others", own.iloc[named:]))
     figure, (axes,) = new_figure(
         Panel(
-            f"Validation error{style.all_steps} (lower is better)",
+            f"Validation {style.score}{style.all_steps} ({better} is better)",
             style.ratio_label,
             "",
             0.3 * len(rows) + 0.3,
@@ -74,7 +75,12 @@ def search(trials: pd.DataFrame, style: Style) -> Figure | None:
         return None
     figure, panels = new_figure(
         *(
-            Panel(f"{short(model, 20)}: validation error", str(values.name), style.ratio_label, 1.7)
+            Panel(
+                f"{short(model, 20)}: validation {style.score}",
+                str(values.name),
+                style.ratio_label,
+                1.7,
+            )
             for model, _, values in varied
         )
     )
@@ -156,7 +162,8 @@ def _loss_axes(axes: Axes) -> None:
 
 def _ranked(trials: pd.DataFrame, model: str, style: Style) -> pd.DataFrame:
     own = trials[trials["model"] == model]
-    return own.sort_values(["chosen", style.ratio_column], ascending=[False, True], kind="stable")
+    best_first = [False, not style.is_ic]
+    return own.sort_values(["chosen", style.ratio_column], ascending=best_first, kind="stable")
 
 
 def _varied(trials: pd.DataFrame) -> pd.DataFrame:

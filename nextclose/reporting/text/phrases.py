@@ -13,7 +13,7 @@ def amount(value: float, size: float | None = None) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:.4f}" if value < 1000 else f"{value:.3g}"
+    return f"{value:z.4f}" if value < 1000 else f"{value:.3g}"
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:

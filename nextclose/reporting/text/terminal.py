@@ -22,7 +22,7 @@ STYLES = {
     "no_evidence": "yellow",
     "benchmark": "dim",
 }
-WORDS = {"model", "series", "verdict", "date", "origin"}
+WORDS = {"model", "series", "verdict", "date", "origin", "highest", "lowest"}
 
 
 def show(result: Described, currency: str | None = None) -> None:
@@ -30,7 +30,10 @@ def show(result: Described, currency: str | None = None) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     unit = f", in {currency}" if currency else ""
-    parts = [*_scores(result.study, unit), *_sentences(result)]
+    scores = _rank_ics(result.study) if result.study.universe else _scores(result.study, unit)
+    parts = [*scores, *_sentences(result)]
+    if result.study.universe:
+        parts += _latest_ranking(result)
     if result.study.question == "close":
         parts += [*_worst(result), *_next(result, unit)]
     for part in parts:
@@ -77,6 +80,34 @@ def _scores(study: DescribedVerdicts, unit: str) -> Iterator[RenderableType]:
         title = f"Test errors{steps} of {test.series:,} series; median ratio to {reference}'s"
     yield from _table(title, rows)
     yield Text(f"A p-value under {study.significance:g} makes luck an unlikely explanation.", "dim")
+
+
+def _rank_ics(study: DescribedVerdicts) -> Iterator[RenderableType]:
+    rows, interval = [], f"{100 * (1 - study.significance):g}% interval"
+    for name, own in study.models.items():
+        if name == study.reference:
+            continue
+        row = {"model": name, "rank IC": ratio(own.figure("rank_ic"))}
+        if own.ratio_low is not None:
+            row[interval] = f"{ratio(own.figure('ic_low'))} to {ratio(own.figure('ic_high'))}"
+        row["p(skill)"] = p_value(own.figure("ic_p_value"))
+        row["p(lead)"] = "" if own.deciding_p is None else p_value(own.deciding_p)
+        rows.append(row | {"verdict": own.verdict})
+    steps = f" at steps 1 to {study.test.horizon}" if study.test.horizon > 1 else ""
+    yield from _table(f"Mean test rank IC{steps}; a random order has 0", rows)
+    yield Text(f"A p-value under {study.significance:g} makes luck an unlikely explanation.", "dim")
+
+
+def _latest_ranking(result: Described) -> Iterator[RenderableType]:
+    study, rows = result.study, []
+    table = result.next[result.next["horizon"] == study.test.horizon]
+    for name, own in table[~table["model"].isin(study.benchmarks)].groupby("model", sort=False):
+        names = list(own["series"]) if own["rank"].max() > 1 else ["all tie"]
+        ends = {"highest": names[:SERIES_SHOWN], "lowest": names[::-1][:SERIES_SHOWN]}
+        rows.append({"model": str(name)} | {key: ", ".join(own) for key, own in ends.items()})
+    yield _bullets([study.models[study.picked].notes["trading"]])
+    yield from _table(f"Latest ranking, from {write_moment(table['origin_date'].iloc[0])}", rows)
+    yield Text("metrics/next.csv has the rank of every series.", "dim")
 
 
 def _sentences(result: Described) -> Iterator[RenderableType]:

@@ -47,6 +47,11 @@ def doubt_sentence(name: str, doubt: Doubt, study: Verdicts) -> str:
         return str(pretrained_sentence(name, study))
     if doubt.cause == "too_good":
         inputs = f"when {columns} really became known" if columns else "the data for look-ahead"
+        if study.universe:
+            return (
+                f"The rank IC of {name} was about {doubt.gain:.2f} above the best benchmark's, "
+                f"which no real forecast of traded prices achieves: check {inputs}."
+            )
         return (
             f"The {study.error_name.upper()} of {name} was up to {doubt.gain:.0%} below the best "
             f"benchmark's, which no real forecast of a traded price achieves: check {inputs}."
@@ -240,16 +245,19 @@ def caveats(study: Verdicts) -> list[str]:
     ]
 
 
-def pair_sentence(pair: Mapping[str, Any], study: Verdicts) -> str:
+def pair_outcome(pair: Mapping[str, Any]) -> str:
     """`pair` is a row of metrics/details/pairs.csv."""
     model, other = pair["model"], pair["other"]
-    opening = {
+    return {
         "better": f"{model} beat {other}",
         "worse": f"{model} did worse than {other}",
         "no_evidence": f"No evidence that {model} does better or worse than {other}",
     }[pair["verdict"]]
-    result = _result(pair[f"{study.error_name}_ratio"], other, study)
-    return f"{opening}: {result} ({p_text(pair['p_value'])})."
+
+
+def pair_sentence(pair: Mapping[str, Any], study: Verdicts) -> str:
+    result = _result(pair[f"{study.error_name}_ratio"], pair["other"], study)
+    return f"{pair_outcome(pair)}: {result} ({p_text(pair['p_value'])})."
 
 
 def seed_notes(name: str, seeds: pd.DataFrame, study: Verdicts) -> dict[str, str]:

@@ -5,13 +5,14 @@ import pandas as pd
 
 from nextclose.datasets.history import History, copied_opens
 from nextclose.scoring.lineup import Scoring
+from nextclose.scoring.sharpe import deflate
 
 # No model can have this name, since it has spaces.
 HOLD = "buy and hold"
 BEST_CASE = "origin close"
 COLUMNS = [
-    "series", "model", "traded_at", "total_return", "sharpe", "max_drawdown", "time_in_market",
-    "trades", "turnover", "cost_bps", "break_even_bps",
+    "series", "model", "traded_at", "total_return", "sharpe", "deflated_sharpe", "max_drawdown",
+    "time_in_market", "trades", "turnover", "cost_bps", "break_even_bps",
 ]  # fmt: skip
 YEAR = np.timedelta64(31_557_600, "s")
 
@@ -25,7 +26,8 @@ def trade(scoring: Scoring) -> dict[str, pd.DataFrame]:
     """
     first, equity = _trade(scoring, wait=True)
     best, best_equity = _trade(scoring, wait=False)
-    stakes = [_equal_stakes(*tables) for tables in ((first, equity), (best, best_equity))]
+    both = ((first, equity), (best, best_equity))
+    stakes = [_equal_stakes(*tables, scoring.configurations) for tables in both]
     return {
         "trading": pd.concat([first, best], ignore_index=True),
         "equal_stakes": pd.concat(stakes, ignore_index=True),
@@ -34,7 +36,7 @@ def trade(scoring: Scoring) -> dict[str, pd.DataFrame]:
     }
 
 
-def _equal_stakes(trading: pd.DataFrame, equity: pd.DataFrame) -> pd.DataFrame:
+def _equal_stakes(trading: pd.DataFrame, equity: pd.DataFrame, trials: int) -> pd.DataFrame:
     """Each rule's figures for the portfolio whose value is `equity`. Stakes are not rebalanced."""
     if trading["series"].nunique() < 2:
         return trading.drop(columns="series")
@@ -44,6 +46,7 @@ def _equal_stakes(trading: pd.DataFrame, equity: pd.DataFrame) -> pd.DataFrame:
     years = (dates[-1] - dates[0]) / YEAR * len(dates) / max(len(dates) - 1, 1) or np.inf
     prices = " or ".join(trading["traded_at"].unique())
     figures = performance(values, years) | {"traded_at": prices, "break_even_bps": np.nan}
+    figures["deflated_sharpe"] = _deflated(values, trials)
     return table.assign(**figures).reset_index()[trading.columns.drop("series")]
 
 
@@ -61,10 +64,11 @@ def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         if not len(own):
             continue
         bought, sold = entries[own], entries[own] + 1
-        traded_at, prices = _first_prices(history, bought) if wait else (BEST_CASE, history.close)
+        traded_at, prices = first_prices(history, bought) if wait else (BEST_CASE, history.close)
         held = np.vstack([np.ones(len(own), bool), rises[own].T])
         years = np.sum(history.dates[sold] - history.dates[bought]) / YEAR
         figures, value = backtest(held, prices[sold] / prices[bought] - 1, cost_bps, years)
+        figures["deflated_sharpe"] = _deflated(value, scoring.configurations)
         labels = {"series": history.name, "model": names, "traded_at": traded_at}
         tables.append(pd.DataFrame(labels | figures | {"cost_bps": cost_bps}))
         profits.append(pd.DataFrame(np.diff(value, prepend=1.0).T, history.dates[sold], names))
@@ -74,7 +78,13 @@ def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.concat(tables, ignore_index=True)[COLUMNS], equity.rename_axis("date").reset_index()
 
 
-def _first_prices(history: History, rows: np.ndarray) -> tuple[str, np.ndarray]:
+def _deflated(value: np.ndarray, trials: int) -> np.ndarray:
+    """The deflated Sharpe ratio of each rule with a `value` (K, N). Buy and hold is no trial."""
+    path = np.insert(value[1:], 0, 1.0, axis=1)
+    return np.append(np.nan, deflate(path[:, 1:] / path[:, :-1] - 1, trials))
+
+
+def first_prices(history: History, rows: np.ndarray) -> tuple[str, np.ndarray]:
     """The first price of each row at which the forecast from the row before could be acted on."""
     opens = history.columns.get("open", np.full(len(history), np.nan))
     # An open that repeats the previous close is the very price that cannot be had.

@@ -14,7 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from nextclose.datasets.columns import COVARIATE, label
+from nextclose.datasets.columns import COVARIATE, IN_UNIVERSE, label
 from nextclose.datasets.covariates import DELAY, CovariateSettings, JoinedColumn, given_delays
 from nextclose.datasets.splits import Splits, SplitSettings
 from nextclose.inputs.recipes import FittedInput
@@ -76,6 +76,8 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         choices["code"] = Choice(spellings=[code], effect=code)
     if columns:
         choices["delays"] = _delays(run, columns)
+    if universe := _universe(run.splits):
+        choices["universe"] = Choice(spellings=[universe], effect=universe)
 
     def repeats(old: Configuration) -> bool:
         # A configuration from format 1 has no choices. It takes on those of the first to repeat it.
@@ -88,6 +90,7 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
     # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
     settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
     settings |= {"code": code} if code else {}
+    settings |= {"universe": universe} if universe else {}
     settings |= {"covariates": run.joining.model_dump()} if columns else {}
     keys = sorted(known, key=lambda key: not known[key].choices)
     key = next((key for key in keys if repeats(known[key])), short_hash(settings))
@@ -175,6 +178,14 @@ def _delays(run: Run, columns: list[JoinedColumn]) -> Choice:
             rows.update(pd.util.hash_array(values.to_numpy()).tobytes())
     spellings = [short_hash([declared, run.joining.max_age]), short_hash(applied)]
     return Choice(spellings=sorted(spellings), effect=rows.hexdigest()[:12])
+
+
+def _universe(splits: Splits) -> str | None:
+    """A checksum of who may be ranked before the test. New test dates leave it as it is."""
+    if IN_UNIVERSE not in splits.train:
+        return None
+    rows = splits.without_test().history()
+    return short_hash(rows[rows[IN_UNIVERSE] > 0].groupby("series").size().to_dict())
 
 
 def _same_delays(stored: dict[str, Any], run: Run, columns: list[JoinedColumn]) -> bool:

@@ -23,6 +23,8 @@ BUILT_IN = {
         "FEATURES", "Feature", "feature", "ma_distance", "macd", "overnight_gap",
         "range_volatility", "realised_volatility", "relative_volume", "returns", "rsi",
         "signed_moves", "trading_hours", "variance_means", "variance_seasons",
+        "distance_from_high", "momentum_factors", "reversal_factors", "volatility_factors",
+        "volume_factors",
     },
 }  # fmt: skip
 MODELS = "nextclose.models."
