@@ -61,7 +61,7 @@ stages:
   split:
     desc: Cut the calendar in three. From here on, test rows are in a file of their own.
     cmd: python -m stages.split
-    params: [question, split, covariates, data.kind]
+    params: [question, split, covariates, data.kind, data.calendar]
     deps:
       - data/clean/prices.csv
       - data/clean/covariates
@@ -84,6 +84,7 @@ stages:
       params:
         - inputs.${key}
         - data.kind
+        - data.calendar
       deps:
         - data/split/train.parquet
         - stages/fit_scaler.py
@@ -274,7 +275,7 @@ stages:
   evaluate:
     desc: Score every model beside the benchmarks, and give the verdicts.
     cmd: python -m stages.evaluate
-    params: [question, data.kind, horizon, evaluate, models, data.currency]
+    params: [question, data.kind, horizon, evaluate, models, data.currency, data.calendar]
     deps:
       - data/benchmarks
       - data/forecasts

@@ -10,6 +10,7 @@ data:                     # `nextclose use` keeps this block up to date
   sha256: 1e028cbb9c400cc018c816ccc439b33c919387e726c3ed5ca2c05c82746059de
   kind: price             # or quantity (may be negative, has no stock splits), or variance
   basis: adjusted         # or split_adjusted, unadjusted, unknown
+  calendar: null          # the exchange or country of its holidays, e.g. NYSE, DE
   ticker: S&P 500
   market: US equities
   currency: USD
@@ -64,7 +65,7 @@ inputs:                   # recipes that turn clean data into model rows
     covariates: []        # from covariate files, e.g. [VIX], or ["*"] for all
     form: stationary      # of those columns and covariates; or level
     features: []          # e.g. [rsi, macd, realised_volatility]
-    calendar: []          # of the target date: weekday, month, time_of_year, hour, time_of_day
+    calendar: []          # of the target date: e.g. [weekday, time_of_year, hour, holidays]
     steps: []             # e.g. [{kind: winsor}, {kind: pca, k: 10}]
 
 models:                   # the key is your name for a model; kind names its code

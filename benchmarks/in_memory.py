@@ -42,7 +42,8 @@ def run_study(
     rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
     rows = question.with_universe(rows, None)
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
-    fitted = fit_input("input", InputSettings(**recipe or {}), splits.train, question.kind)
+    wanted = InputSettings(**recipe or {})
+    fitted = fit_input("input", wanted, splits.train, question.kind, calendar=question.calendar)
 
     known, engine, remembered = splits.without_test(), Engine(), Remembered()
     settings, inputs, trained = {}, {}, {}

@@ -45,6 +45,7 @@ DATA_OPTIONS = {
     "sha256": _option(str, "The checksum that the data must have.", "HEX"),
     "kind": _choice("price quantity variance", "A quantity may be negative; only a price splits."),
     "basis": _choice("adjusted split_adjusted unadjusted unknown", "What prices are adjusted for."),
+    "calendar": _option(str, "The exchange or country of its holidays: NYSE, DE.", "CODE"),
     "ticker": _option(str, "The name of the series."),
     "market": _option(str, "Where it trades."),
     "currency": _option(str, "The unit of its values, such as USD."),

@@ -170,7 +170,8 @@ def _params(root: str | Path) -> dict[str, Any]:
 
 
 def _question(params: dict[str, Any]) -> BaseQuestion:
-    return load_question(partial(value_at, params))
+    question = load_question(partial(value_at, params))
+    return replace(question, calendar=value_at(params, "data.calendar"))
 
 
 def _scoring(params: dict[str, Any]) -> EvaluateSettings:

@@ -1,5 +1,6 @@
 """Score every model beside the benchmarks, and say whether any gain is real."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stages.runtime import param, raw_param, run
@@ -20,6 +21,7 @@ from nextclose.scoring.settings import EvaluateSettings
 
 def main() -> None:
     question, settings = load_question(raw_param), param("evaluate", EvaluateSettings)
+    question = replace(question, calendar=raw_param("data.calendar"))
     histories = Splits.load("data/split").histories()
     benchmarks, models, forecasts = load_stored(Path("data"), raw_param("models"))
     tried = configurations_tried(Path("ledger.json"))

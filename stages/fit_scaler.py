@@ -11,7 +11,8 @@ def main() -> None:
     settings = param(f"inputs.{name}", InputSettings)
     train = read_table("data/split/train.parquet")
 
-    fitted = fit_input(name, settings, train, raw_param("data.kind"))
+    kind, calendar = raw_param("data.kind"), raw_param("data.calendar")
+    fitted = fit_input(name, settings, train, kind, calendar=calendar)
     fitted.save(f"models/inputs/{name}.json")
 
     print(f"Fitted a {settings.scaler} scaler on {len(train):,} training rows.")

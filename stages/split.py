@@ -13,6 +13,7 @@ from nextclose.datasets.covariates import (
     save_joined,
 )
 from nextclose.datasets.membership import load_membership
+from nextclose.datasets.spacing import check_calendar
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.questions.contract import question_named
 
@@ -27,6 +28,7 @@ def main() -> None:
     rows, joined = join_covariates(prices, files, joining, train_end, question.kind)
     rows = question.with_universe(rows, load_membership("data/clean"))
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
+    check_calendar(raw_param("data.calendar"), splits.train)
 
     summary = splits.summary()
     splits.save("data/split")

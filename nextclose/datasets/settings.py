@@ -43,6 +43,7 @@ def _unpinned(given: object) -> object:
 class DataSettings(Source):
     kind: Kind = "price"
     basis: Basis = "unknown"
+    calendar: str | None = None
     ticker: str | None = None
     market: str | None = None
     currency: str | None = None

@@ -70,6 +70,7 @@ def forecast_model(
         return table, ModelFacts(**facts, pretrained=True, released=fits[0].get("released"))
 
     recipe = fitted.settings if fitted else None
+    question = replace(question, calendar=fitted.calendar if fitted else None)
     refits = plan_refits(question, settings, trained, chosen, rows, recipe, splits)
     seeds = alone.seed_count()
     count = len(fits) // seeds

@@ -20,7 +20,7 @@ from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import IN_UNIVERSE, KEYS, MARKET_COLUMNS, VARIANCE, Form
 from nextclose.datasets.spacing import Spacing
 from nextclose.inputs import factors, variance_features  # noqa: F401 (they add to FEATURES)
-from nextclose.inputs.calendar import CalendarField
+from nextclose.inputs.calendar import CalendarField, calendar_for
 from nextclose.inputs.cross_section import BY_DATE
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.leaks import refuse_look_ahead
@@ -93,6 +93,7 @@ class FittedInput(Settings):
     # and of those among them that can reach a model once features are dropped and selected.
     takes: list[str]
     reads: list[str]
+    calendar: str | None = None  # data.calendar, if the input has calendar fields
     steps: list[Step]
     series: dict[str, SeriesState]  # empty for a universe
     shared: SeriesState | None = None  # of a universe; it also serves series that list later
@@ -127,14 +128,16 @@ def fit_input(
     train: pd.DataFrame,
     kind: str | None = "price",
     window: int | None = None,
+    calendar: str | None = None,
 ) -> FittedInput:
     """Learn the input `name` from `train`, which holds training rows and nothing later.
 
     `kind` is `data.kind`, for the look-ahead check; None skips a check that was already made.
     Given a `window`, only so many of a series' last rows are learned from, but its indicators
-    are still computed from all of them.
+    are still computed from all of them. `calendar` is `data.calendar`.
     """
     key = f"inputs.{name}"
+    calendar = calendar_for(name, settings.calendar, calendar, train["date"].min())
     columns = data_columns.select(train, settings.columns, False, f"{key}.columns")
     columns += data_columns.select(train, settings.covariates, True, f"{key}.covariates")
     forms: dict[str, Form] = {
@@ -150,6 +153,7 @@ def fit_input(
     tables = {series: _unscaled(name, settings, forms, rows) for series, rows in groups.items()}
     if window:
         tables = {series: _latest(table, window, settings) for series, table in tables.items()}
+    spacings = {series: Spacing.of(rows["date"], calendar) for series, rows in groups.items()}
     dropped = _uninformative(pd.concat(tables.values()))
     # Refits skip the look-ahead check, so they need not know which features use the bars.
     ignored = (*KEYS, "close") if kind else (*KEYS, *MARKET_COLUMNS)
@@ -165,9 +169,9 @@ def fit_input(
     if IN_UNIVERSE in train:
         # Series that only join later must not shape the scaler, as that they will is not yet known.
         members = pd.concat(tables.values())[kept][learned[IN_UNIVERSE].to_numpy() > 0]
-        shared = _fit_series(settings.scaler, members, groups[fullest])
+        shared = _fit_series(settings.scaler, members, spacings[fullest])
     else:
-        states = {s: _fit_series(settings.scaler, t[kept], groups[s]) for s, t in tables.items()}
+        states = {s: _fit_series(settings.scaler, t[kept], spacings[s]) for s, t in tables.items()}
     scaled = ((shared or states[s]).scale(t, settings.fills_first) for s, t in tables.items())
     steps = _fit_steps(settings, list(scaled), learned) if settings.steps else []
     passed_over = unselected(kept, steps)
@@ -185,6 +189,7 @@ def fit_input(
         unselected=passed_over,
         takes=read_by(set(sources)),
         reads=read_by(set(sources) - {*dropped, *passed_over}),
+        calendar=calendar,
         steps=steps,
         series=states,
         shared=shared,
@@ -260,7 +265,7 @@ def _uninformative(train: pd.DataFrame) -> dict[str, Dropped]:
     return dropped
 
 
-def _fit_series(kind: Scaler, table: pd.DataFrame, rows: pd.DataFrame) -> SeriesState:
+def _fit_series(kind: Scaler, table: pd.DataFrame, spacing: Spacing) -> SeriesState:
     absent = table.isna().all().to_numpy()
     values = np.asfortranarray(np.where(absent, 0.0, table.to_numpy()))
     return SeriesState(
@@ -269,7 +274,7 @@ def _fit_series(kind: Scaler, table: pd.DataFrame, rows: pd.DataFrame) -> Series
         mean=np.nanmean(values, axis=0).tolist(),
         low=np.nanmin(values, axis=0).tolist(),
         high=np.nanmax(values, axis=0).tolist(),
-        spacing=Spacing.of(rows["date"]),
+        spacing=spacing,
     )
 
 

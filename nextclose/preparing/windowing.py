@@ -12,7 +12,7 @@ from nextclose.core.periods import SPLITS, TRAIN
 from nextclose.datasets.columns import IN_UNIVERSE, label
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits
-from nextclose.inputs.calendar import calendar_fields
+from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
 from nextclose.preparing.rows import Rows, rows_needed, warm_up_rows
 from nextclose.questions.contract import BaseQuestion, OwnPast, Scale
@@ -109,15 +109,8 @@ def _input_scale(
 def _known_ahead(
     fitted: FittedInput, series: str, dates: pd.Series, horizon: int
 ) -> tuple[list[str], np.ndarray]:
-    if not fitted.settings.calendar:
-        return [], np.empty((len(dates), horizon, 0), np.float32)
     spacing = fitted.state_of(series).spacing
-    steps = [
-        calendar_fields(spacing.after(dates, step), fitted.settings.calendar)
-        for step in range(1, horizon + 1)
-    ]
-    fields = np.array([list(step.values()) for step in steps], np.float32)
-    return list(steps[0]), fields.transpose(2, 0, 1)
+    return fields_ahead(dates, horizon, fitted.settings.calendar, spacing, fitted.calendar)
 
 
 def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: str) -> None:

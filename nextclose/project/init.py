@@ -47,6 +47,8 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
         params = _params(preset, prices, covariates, request)
         answers = AnswerFile()
         preview = preview_data(params, prices, covariates, answers, membership)
+        if "calendar" in request.data:
+            preview.lines += presets.add_holidays(params)
         preview.lines += presets.adapt_to_data(
             params, new_kind=True, new_covariates=bool(covariates)
         )

@@ -57,6 +57,18 @@ def adapt_to_data(params: CommentedMap, new_kind: bool, new_covariates: bool) ->
     return lines
 
 
+def add_holidays(params: CommentedMap) -> list[str]:
+    """Once a study has a calendar, the inputs that have calendar fields get its holidays too."""
+    lacking = {
+        name: block["calendar"]
+        for name, block in params["inputs"].items()
+        if block.get("calendar") and "holidays" not in block["calendar"]
+    }
+    for fields in lacking.values():
+        fields.append("holidays")
+    return [f"Added holidays to inputs.{name}.calendar." for name in lacking]
+
+
 def uses_covariates(params: CommentedMap) -> bool:
     return any(block.get("covariates") for block in params["inputs"].values())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
+from nextclose.datasets.calendars import calendar_named
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.findings import listed
@@ -13,6 +14,7 @@ from nextclose.datasets.cleaning.prices import UNNAMED, read_prices
 from nextclose.datasets.cleaning.spells import membership_line, read_membership
 from nextclose.datasets.cleaning.summary import decision_lines, headline
 from nextclose.datasets.settings import PROVENANCE, OpenQuestion
+from nextclose.datasets.spacing import check_calendar
 from nextclose.datasets.versions.incoming import Incoming
 from nextclose.project import params_file
 
@@ -49,6 +51,8 @@ def preview_data(
         params_file.update(params["data"], {"membership": file.pin})
     data, clean = params_file.data_settings(params)
     preview, series, cleaned = Preview(), [], None
+    if data.calendar:
+        calendar_named(data.calendar)
     try:
         cleaned = read_prices(
             prices.path,
@@ -61,6 +65,7 @@ def preview_data(
     except OpenQuestion as question:
         preview.questions.append(str(question))
     else:
+        check_calendar(data.calendar, cleaned.prices)
         record, series = cleaned.record, list(cleaned.prices["series"].unique())
         preview.lines += [f"Data: {headline(record)}."]
         preview.lines += decision_lines(record["decisions"], len(series) > 1)

@@ -79,6 +79,8 @@ def use(root: Path, request: Request) -> None:
         params_file.update(params["clean"], request.clean)
         preview = preview_data(params, prices, covariates, answers, membership)
         new_kind = params["data"].get("kind", data.kind) != data.kind
+        if "calendar" in request.data and data.calendar is None:
+            lines += presets.add_holidays(params)
         lines += presets.adapt_to_data(params, new_kind, bool(pins) and not data.covariates)
         with installing(root, [prices, *covariates, *membership]):
             scaffold.track_inputs(root)

@@ -84,6 +84,7 @@ class BaseQuestion:
     kind: str = "price"  # data.kind
     horizon: int = 1
     season: int | None = None  # in rows
+    calendar: str | None = None  # data.calendar, where target dates have to be worked out
 
     outcome_name: ClassVar[str]  # results call the outcome `observed_<outcome_name>`
     error_name: ClassVar[str]  # results give the error, and `<error_name>_ratio`

@@ -54,7 +54,7 @@ def _common_results(scoring: Scoring) -> Evaluation:
         scores=scores.score_table(question, lineup, judged.by_series),
         predictions=predictions,
         test_predictions=scores.prediction_table(question, scoring.tested),
-        next=scores.next_table(lineup, judged.whole["verdict"]),
+        next=scores.next_table(question, scoring.histories, lineup, judged.whole["verdict"]),
         details=_details(scoring, judged),
     )
 

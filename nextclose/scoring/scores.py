@@ -1,12 +1,17 @@
 """The tables of forecasts and of their errors that every question has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from nextclose.core.periods import SPLITS, UNUSED
+from nextclose.datasets.history import History
+from nextclose.datasets.spacing import next_dates
 from nextclose.questions.contract import BaseQuestion, Lineup
+
+# A series with fewer rows, such as a stock that has just listed, follows the longest one.
+SHOWS_ITS_SPACING = 20
 
 
 def score_table(question: BaseQuestion, lineup: Lineup, judged: pd.DataFrame) -> pd.DataFrame:
@@ -29,17 +34,32 @@ def prediction_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
     return cases.astype({"series": str}).join(lineup.values)
 
 
-def next_table(lineup: Lineup, verdicts: pd.Series) -> pd.DataFrame:
+def next_table(
+    question: BaseQuestion, histories: Sequence[History], lineup: Lineup, verdicts: pd.Series
+) -> pd.DataFrame:
     """The forecasts from the last known date of each series, indexed by their case."""
     last_rows = lineup.cases.groupby("series", observed=True)["row"].transform("max")
     last = lineup.where(lineup.cases["row"] == last_rows)
+    cases = last.cases.assign(target_date=_target_dates(question, histories))
     table = pd.concat(
-        last.cases.assign(model=name, forecast=forecasts, verdict=verdicts[name])
+        cases.assign(model=name, forecast=forecasts, verdict=verdicts[name])
         for name, forecasts in last.values.items()
     )
     table = table.dropna(subset="forecast").sort_values("series", kind="stable")
-    columns = ["series", "model", "origin_date", "horizon", "last_close", "forecast", "verdict"]
+    columns = ["series", "model", "origin_date", "target_date", "horizon"]
+    columns += ["last_close", "forecast", "verdict"]
     return table.rename(columns={"previous_close": "last_close"}).astype({"series": str})[columns]
+
+
+def _target_dates(question: BaseQuestion, histories: Sequence[History]) -> np.ndarray:
+    """The date of each step beyond the end of each series."""
+    longest, expected = max(histories, key=len).dates, []
+    for history in histories:
+        dates = history.dates
+        if len(dates) < SHOWS_ITS_SPACING:
+            dates = np.append(longest[longest < dates[0]], dates)
+        expected.append(next_dates(dates, question.horizon, question.calendar))
+    return np.concatenate(expected)
 
 
 def series_table(question: BaseQuestion, tested: Lineup) -> pd.DataFrame:

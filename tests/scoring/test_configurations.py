@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 
 from nextclose.core.settings import Settings
+from nextclose.datasets.calendars import calendar_named
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
+from nextclose.datasets.spacing import as_days
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs import features
 from nextclose.inputs.recipes import InputSettings, fit_input
@@ -45,7 +47,7 @@ def empty_study(tmp_path, monkeypatch):
 
 def tried(
     *, prices=PRICES, files=NOISE, start=None, split=None, delays=None, recipe=None, models=None,
-    question="close", horizon=1, seed=1, **keys,
+    question="close", horizon=1, seed=1, calendar=None, **keys,
 ):  # fmt: skip
     """Run the ledger stage with these changes to a small study, and return its count."""
     prices = prices[prices["date"] >= start] if start else prices
@@ -55,7 +57,7 @@ def tried(
     splits = split_rows(rows, *ends)
     block = {"kind": "ridge", "input": "a", "lookbacks": [10, 20]} | keys
     models = models or {"m": contract.parse_model("m", block)}
-    fitted = fit_input("a", InputSettings(**recipe or {}), splits.train, kind=None)
+    fitted = fit_input("a", InputSettings(**recipe or {}), splits.train, None, None, calendar)
     inputs = {block["input"]: fitted}
     journal.enter(
         Run(question, horizon, seed, start, None, split, joining, models, inputs, joined, splits)
@@ -86,6 +88,20 @@ def test_what_is_the_same_configuration():
     ):
         assert tried(**same) == 1, same
     assert tried(search={"alpha": [100]}) == tried(search={"alpha": [100.0]}) == 2
+
+
+def test_a_calendar_counts_only_where_it_changes_the_input():
+    closed = calendar_named("NYSE").is_holiday(as_days(PRICES["date"]))
+    trading, weekday = PRICES[~closed], {"calendar": ["weekday"]}
+    assert tried(prices=trading) == tried(prices=trading, calendar="NYSE") == 1
+    assert tried(prices=trading, recipe=weekday) == 2
+    # The series has rows on Japan's holidays, so none is skipped.
+    assert tried(prices=trading, recipe=weekday, calendar="JP") == 2
+    assert tried(prices=trading, recipe=weekday, calendar="NYSE") == 3
+    assert tried(prices=trading, recipe=weekday, calendar="xnys") == 3
+    holidays = {"calendar": ["holidays"]}
+    assert tried(prices=trading, recipe=holidays, calendar="NYSE") == 4
+    assert tried(prices=trading, recipe=holidays, calendar="JP") == 5
 
 
 def test_what_is_a_new_configuration_and_counts_only_once():

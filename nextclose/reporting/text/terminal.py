@@ -22,7 +22,7 @@ STYLES = {
     "no_evidence": "yellow",
     "benchmark": "dim",
 }
-WORDS = {"model", "series", "verdict", "date", "origin", "highest", "lowest"}
+WORDS = {"model", "series", "verdict", "date", "origin", "target", "highest", "lowest"}
 
 
 def show(result: Described, currency: str | None = None) -> None:
@@ -172,6 +172,7 @@ def _next(result: Described, unit: str) -> Iterator[RenderableType]:
         )
         cells = {
             "origin": write_moment(row["origin_date"]),
+            "target": write_moment(row["target_date"]),
             "last": last,
             "forecast": forecast,
             f"{100 * result.study.coverage:g}% range": f"{lower} to {upper}",

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from nextclose.datasets.columns import COVARIATE, IN_UNIVERSE, label
 from nextclose.datasets.covariates import DELAY, CovariateSettings, JoinedColumn, given_delays
 from nextclose.datasets.splits import Splits, SplitSettings
+from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import ModelSettings
 from nextclose.scoring.ledger import own_code
@@ -53,6 +54,7 @@ class Recipe(BaseModel):
     seed: int | None = None
     question: str = "close"
     resample: str | None = None
+    calendar: str | None = None  # only if it changes what the model is given
 
 
 def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[str, Configuration]:
@@ -115,7 +117,24 @@ def _recipe(run: Run, name: str) -> Recipe:
         seed=run.seed if is_random else None,
         question=run.question,
         resample=run.resample,
+        calendar=fitted.calendar if fitted and _depends_on_calendar(run, fitted) else None,
     )
+
+
+def _depends_on_calendar(run: Run, fitted: FittedInput) -> bool:
+    """Whether any of the input's rows would be different without `data.calendar`."""
+    fields = fitted.settings.calendar
+    if fitted.calendar is None or "holidays" in fields:
+        return fitted.calendar is not None
+    for series, dates in run.splits.history().groupby("series")["date"]:
+        own = fitted.state_of(series).spacing
+        given, without = (
+            fields_ahead(dates, run.horizon, fields, spacing, None)[1]
+            for spacing in (own, own.model_copy(update={"closed_on": None}))
+        )
+        if (given != without).any():
+            return True
+    return False
 
 
 def _input(run: Run, model: ModelSettings) -> FittedInput | None:
