@@ -25,10 +25,10 @@ CUT = pd.Timestamp("2016-05-18")
 RECIPE = InputSettings(features=["rsi"], steps=[{"kind": "winsor"}, {"kind": "pca", "k": 2}])
 
 
-def run(table, block, horizon=1, recipe=RECIPE, ends=ENDS):
+def run(table, block, horizon=1, recipe=RECIPE, ends=ENDS, calendar=None):
     question = Question("price", horizon)
     settings, splits = parse_model("m", block), split_rows(table, *ends)
-    fitted, known = fit_input("i", recipe, splits.train), splits.without_test()
+    fitted, known = fit_input("i", recipe, splits.train, calendar=calendar), splits.without_test()
     trained = training.train_model("m", settings, make_rows(question, fitted, known), 1, Engine())
     validated = Validated("m", trained.record, trained.validation, fitted)
     chosen, trials = choose(question, known.histories(), [validated])["m"]
@@ -63,6 +63,13 @@ def assert_unchanged_by_later_data(table, block, **options):
 )
 def test_later_prices_change_no_earlier_forecast(prices, blocks, kind, change):
     assert_unchanged_by_later_data(prices(series=["A", "B"]), blocks[kind] | change, horizon=3)
+
+
+def test_holidays_reach_the_refits_and_need_no_later_row(prices, blocks):
+    recipe, block = InputSettings(calendar=["holidays"]), blocks["ridge"] | {"refit_every": 20}
+    assert_unchanged_by_later_data(prices(), block, horizon=2, recipe=recipe, calendar="DE")
+    german, french = (run(prices(), block, recipe=recipe, calendar=c)[0] for c in ("DE", "FR"))
+    assert german["forecast"].iloc[-1] != french["forecast"].iloc[-1]
 
 
 def test_that_test_fails_on_a_planted_leak(prices, blocks, monkeypatch):

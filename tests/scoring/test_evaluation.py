@@ -49,7 +49,7 @@ def test_columns():
         "persistence_lower,persistence_upper,drift_lower,drift_upper,m_lower,m_upper"
     )
     assert ",".join(result.next) == (
-        "series,model,origin_date,horizon,last_close,forecast,lower,upper,verdict"
+        "series,model,origin_date,target_date,horizon,last_close,forecast,lower,upper,verdict"
     )
 
 
@@ -198,7 +198,8 @@ def test_the_terminal_gives_the_whole_answer(capsys):
     assert "in [EUR]" in printed
     assert f"m {worst.target_date.date()} {worst.observed_close:.3f}" in printed
     assert (
-        f"m {upcoming.origin_date.date()} {upcoming.last_close:.3f} {upcoming.forecast:.3f} "
+        f"m {upcoming.origin_date.date()} {upcoming.target_date.date()} "
+        f"{upcoming.last_close:.3f} {upcoming.forecast:.3f} "
         f"{upcoming.lower:.3f} to {upcoming.upper:.3f} no evidence"
     ) in printed
 
