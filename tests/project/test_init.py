@@ -93,6 +93,15 @@ def test_a_quantity_is_forecast_in_differences(desk, table):
     assert desk.params["inputs"]["returns"]["target"] == "difference"
 
 
+def test_a_calendar_adds_holidays_to_inputs_with_calendar_fields(desk, table):
+    source = desk.save(table)
+    desk.init(source, preset="demand")
+    assert "holidays" not in desk.params["inputs"]["changes"]["calendar"]
+    assert "Added holidays to inputs.changes.calendar" in desk.use(source, calendar="DE")
+    assert desk.params["data"]["calendar"] == "DE"
+    assert desk.params["inputs"]["changes"]["calendar"][-1] == "holidays"
+
+
 def test_a_question_still_makes_the_study(desk, table):
     table.loc[60:, "close"] /= 2
     assert 'splits: {"2015-03-26": 2}' in desk.init(desk.save(table))
@@ -114,6 +123,8 @@ def test_existing_work_is_never_overwritten(desk):
         ({"source": str(REPOSITORY / "LICENSE")}, "no rows of dates"),
         ({"preset": "hourly"}, "no preset"),
         ({"retrieved": "yesterday"}, r"data\.retrieved"),
+        ({"calendar": "Mars"}, "not a known calendar"),
+        ({"calendar": "XLON"}, "has rows on"),
         ({}, "disk"),
     ],
 )
