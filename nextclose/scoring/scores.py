@@ -40,7 +40,7 @@ def next_table(
     """The forecasts from the last known date of each series, indexed by their case."""
     last_rows = lineup.cases.groupby("series", observed=True)["row"].transform("max")
     last = lineup.where(lineup.cases["row"] == last_rows)
-    cases = last.cases.assign(target_date=_target_dates(question, histories))
+    cases = last.cases.assign(target_date=_target_dates(question, histories, last.cases))
     table = pd.concat(
         cases.assign(model=name, forecast=forecasts, verdict=verdicts[name])
         for name, forecasts in last.values.items()
@@ -51,11 +51,14 @@ def next_table(
     return table.rename(columns={"previous_close": "last_close"}).astype({"series": str})[columns]
 
 
-def _target_dates(question: BaseQuestion, histories: Sequence[History]) -> np.ndarray:
-    """The date of each step beyond the end of each series."""
+def _target_dates(
+    question: BaseQuestion, histories: Sequence[History], cases: pd.DataFrame
+) -> np.ndarray:
+    """The expected date of each of `cases`, which are all steps from one origin per series."""
     longest, expected = max(histories, key=len).dates, []
-    for history in histories:
-        dates = history.dates
+    origins = cases[cases["horizon"] == 1]
+    for series, row in zip(origins["series"].cat.codes, origins["row"], strict=True):
+        dates = histories[series].dates[: row + 1]
         if len(dates) < SHOWS_ITS_SPACING:
             dates = np.append(longest[longest < dates[0]], dates)
         expected.append(next_dates(dates, question.horizon, question.calendar))

@@ -106,7 +106,8 @@ def _latest_ranking(result: Described) -> Iterator[RenderableType]:
         ends = {"highest": names[:SERIES_SHOWN], "lowest": names[::-1][:SERIES_SHOWN]}
         rows.append({"model": str(name)} | {key: ", ".join(own) for key, own in ends.items()})
     yield _bullets([study.models[study.picked].notes["trading"]])
-    yield from _table(f"Latest ranking, from {write_moment(table['origin_date'].iloc[0])}", rows)
+    origin, target = (write_moment(table[key].iloc[0]) for key in ("origin_date", "target_date"))
+    yield from _table(f"Latest ranking, from {origin} to {target}", rows)
     yield Text("metrics/next.csv has the rank of every series.", "dim")
 
 

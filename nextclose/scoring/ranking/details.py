@@ -83,7 +83,7 @@ def _latest_ranking(result: Evaluation, scoring: Scoring) -> pd.DataFrame:
     latest = scoring.lineup.where(cases["ranked"] & (cases["origin_date"] == last))
     latest = Lineup(latest.cases, latest.values.drop(columns=reference))
     verdicts = pd.Series({name: own.verdict for name, own in result.verdicts.models.items()})
-    table = next_table(latest, verdicts).reset_index(drop=True)
+    table = next_table(scoring.question, scoring.histories, latest, verdicts).reset_index(drop=True)
     scores, count = table.groupby(["model", "horizon"])["forecast"], scoring.settings.quantiles
     table = table.assign(
         rank=scores.rank(method="min", ascending=False).astype(int),
