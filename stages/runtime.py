@@ -2,11 +2,12 @@
 
 import gc
 import os
+import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -24,6 +25,14 @@ OUT_OF_MEMORY = (
     "This stage ran out of memory. Set NEXTCLOSE_WORKERS=1, or use fewer series, a shorter "
     "lookback or a smaller model."
 )
+# Linux counts in this file the processes that it has killed for lack of memory.
+KERNEL_COUNTERS = Path("/proc/vmstat")
+# This script waits until its input is closed, and prints $2 if that count has risen meanwhile.
+_REPORT_A_KILL = """
+before=$(grep oom_kill "$1")
+read -r _
+[ "$(grep oom_kill "$1")" = "$before" ] || echo "$2" >&2
+"""
 
 # A stage spends most of its time importing, so scripts import this module first. Otherwise the
 # garbage collector would scan the libraries again and again, and OpenBLAS would start idle threads.
@@ -62,7 +71,8 @@ def run(main: Callable[[], None]) -> NoReturn:
     threading.Thread(target=_exit_with, args=[_launchers()], daemon=True).start()
     status = 1
     try:
-        main()
+        with _reporting_a_kill():
+            main()
         status = 0
     except StudyError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -77,6 +87,20 @@ def run(main: Callable[[], None]) -> NoReturn:
     sys.stderr.flush()
     # Outputs are closed by now, and unloading TensorFlow or SciPy would add up to a second.
     os._exit(status)
+
+
+@contextmanager
+def _reporting_a_kill() -> Iterator[None]:
+    """A stage that Linux kills for lack of memory prints nothing, so a shell waits to do that."""
+    if not KERNEL_COUNTERS.exists():
+        yield
+        return
+    command = ["/bin/sh", "-c", _REPORT_A_KILL, "sh", KERNEL_COUNTERS, f"error: {OUT_OF_MEMORY}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 def _launchers() -> list[psutil.Process]:
