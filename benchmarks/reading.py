@@ -124,7 +124,7 @@ def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
     """How reading `path` departs from its row of expected.csv."""
     # Among many series, the expected one is written as `PRC [AAPL]`, or is the column's name.
     column, _, ticker = expected["price_column"].rstrip("]").partition(" [")
-    settings = CleanSettings()
+    settings, tolerance = CleanSettings(), {}
     if topic := expected.get("must_ask_about"):
         try:
             read_prices(path)
@@ -134,9 +134,11 @@ def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
                 return [f"asked about something else: {question}"]
         else:
             return [f"did not ask about {topic}"]
-        if not topic[0].isdigit():
-            return []
-        settings = CleanSettings(real_moves=[topic])
+        if topic[0].isdigit():
+            settings = CleanSettings(real_moves=[topic])
+        else:
+            # expected.csv does not say which row of a repeated date it kept, which moves the mean.
+            answer, tolerance = True, {"mean_price": 1e-5}
     cleaned = read_answering(path, column) if answer else read_prices(path, settings)
     prices, found = cleaned.prices, cleaned.record["files"][0]["price_column"]
     if cleaned.record["series"] > 1:
@@ -156,7 +158,8 @@ def faults(path: Path, expected: dict[str, str], answer: bool) -> list[str]:
     }
     wrong = {key: text for key, text in texts.items() if text != expected[key]}
     for key, number in numbers.items():
-        if not math.isclose(number, float(expected[key]), abs_tol=1e-6):
+        share = tolerance.get(key, 1e-9)
+        if not math.isclose(number, float(expected[key]), rel_tol=share, abs_tol=1e-6):
             wrong[key] = str(number)
     return [f"{key} is {found}, not {expected[key]}" for key, found in wrong.items()]
 
