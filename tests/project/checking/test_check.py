@@ -47,3 +47,16 @@ def test_the_tolerance_is_tight_near_persistence_and_wider_far_from_it():
     assert mismatches(far | {"rmse": 42.0}, far) == []
     assert mismatches(far | {"rmse": 44.0}, far) != []
     assert mismatches(far | {"verdict": "better"}, far | {"verdict": "worse"}) != []
+
+
+@pytest.mark.parametrize(
+    ("fresh", "key", "rounded", "wrong"),
+    [
+        ({"qlike": 0.4, "qlike_ratio": 0.9}, "qlike", 0.403, 0.41),
+        ({"qlike": 0.4, "qlike_ratio": 0.9}, "qlike_ratio", 0.905, 0.92),
+        ({"rank_ic": 0.03}, "rank_ic", 0.031, 0.04),
+    ],
+)
+def test_the_figures_of_other_questions_have_a_tolerance_too(fresh, key, rounded, wrong):
+    assert mismatches(fresh | {key: rounded}, fresh) == []
+    assert mismatches(fresh | {key: wrong}, fresh) != []
