@@ -5,7 +5,7 @@ from itertools import combinations
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from nextclose.core.moments import write_moment
+from nextclose.core.moments import has_times, write_moment
 from nextclose.core.periods import SPLITS, UNUSED
 from nextclose.scoring import scores
 from nextclose.scoring.close.details import add_close_details
@@ -111,8 +111,8 @@ def _verdicts(scoring: Scoring, judged: Judgement) -> Verdicts:
         figures=list(question.headline_figures),
         reference=question.reference,
         test=TestPeriod(
-            first=write_moment(cases["target_date"].min()),
-            last=write_moment(cases["target_date"].max()),
+            first=write_moment(cases["target_date"].min(), has_times(cases["target_date"])),
+            last=write_moment(cases["target_date"].max(), has_times(cases["target_date"])),
             dates=cases["target_date"].nunique(),
             series=cases["series"].nunique(),
             horizon=question.horizon,

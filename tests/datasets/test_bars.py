@@ -118,6 +118,16 @@ def test_a_bad_bar_is_named_by_its_time_even_at_midnight(read):
     assert len(read(csv(table), drop_rows=["2024-01-02"]).prices) == 48
 
 
+def test_a_spike_is_real_if_the_next_bar_opens_there_in_heavy_trading(read):
+    close = bars(STAMPS)["close"] * np.where(np.arange(140) == 51, 1.25, 1)
+    table = pd.DataFrame({"date": STAMPS, "close": close, "open": close.shift(), "volume": 10})
+    surge = table.assign(volume=np.where(table.index.isin([51, 52]), 90, 10))
+    assert "large_move" in kinds(read(csv(surge)))
+    for doubtful in (table, surge.assign(open=close.shift().clip(upper=close * 1.01))):
+        with pytest.raises(StudyError, match="1 price may be wrong"):
+            read(csv(doubtful))
+
+
 @pytest.mark.parametrize("name", ["2023-11-01", "2023-11-01 09:30"])
 def test_a_split_is_adjusted_before_bars_are_merged(read, name):
     table = bars(STAMPS)[["date", "close"]]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nextclose.datasets.cleaning.answers import Doubt
 from nextclose.datasets.cleaning.corrections import is_named
-from nextclose.datasets.cleaning.findings import Findings, places
+from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings, places
 from nextclose.datasets.cleaning.layouts import ADJUSTED
 from nextclose.datasets.cleaning.rules import previous
 from nextclose.datasets.cleaning.stated_splits import STATED_SPLIT
@@ -22,6 +22,7 @@ FALL, RISE = -np.log(1.42), np.log(1.8)
 ALWAYS_ASKED = np.log(2.8)
 CALM = 0.025  # With a larger typical move, a crash can land near a usual ratio by chance.
 SPLITS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
+SURGE = 5  # This many times the usual volume is more than an ordinary open or close brings.
 NEARBY = np.array([*range(-10, 0), *range(2, 12)])  # The rows that show a series' typical move.
 
 
@@ -99,13 +100,14 @@ def find_jumps(
     in_tick = np.zeros(len(table), bool)
     in_tick[ticks] = in_tick[ticks + 1] = True
     answered = real[ticks] | real[ticks + 1]
-    doubts = {row: _tick(table, moves, row) for row in ticks[~answered].tolist()}
+    open_ticks = ticks[~answered].tolist()
+    shown_real = [row for row in open_ticks if _is_traded_spike(table, moves, row)]
+    doubts = {row: _tick(table, moves, row) for row in open_ticks if row not in shown_real}
 
     stated = table[STATED_SPLIT].notna().to_numpy() & ~in_tick
     doubts |= _stated_splits(table, stated, real, settings, findings)
 
     large = ((moves <= FALL) | (moves >= RISE)) & ~in_tick
-    shown_real = []
     for row in np.flatnonzero(large & ~stated & ~real).tolist():
         jump = _measure(table, moves, row)
         if jump.is_real(basis in ("adjusted", "split_adjusted") or table[ADJUSTED].iloc[row]):
@@ -190,6 +192,17 @@ def _tick(table: pd.DataFrame, moves: np.ndarray, row: int) -> Doubt:
     elif abs(moves[row]) < ALWAYS_ASKED and (sign := _sign_of_real(_measure(table, moves, row))):
         answers, reading = {"real_moves": None} | answers, sign
     return _doubt(table, row, f"for one row, {reading}", answers, rows_after=1)
+
+
+def _is_traded_spike(table: pd.DataFrame, moves: np.ndarray, row: int) -> bool:
+    """Whether the next intraday bar opens at the spike, and volume surges both into and out of it.
+
+    News can move a price for an hour. A misprinted close is not where the next trade is made.
+    """
+    if TRADING_DAY not in table or abs(moves[row]) >= -FALL:
+        return False
+    into, back = (_measure(table, moves, own) for own in (row, row + 1))
+    return abs(back.gap) < abs(back.move) / 10 and into.volume >= SURGE and back.volume >= SURGE
 
 
 def _sign_of_real(jump: Jump) -> str | None:

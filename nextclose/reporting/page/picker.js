@@ -30,7 +30,7 @@ if (picker) {
   // The chart is drawn at the size it is shown, so its text is as large on a phone as anywhere.
   const draw = (own) => {
     const [width, height] = [chart.clientWidth, chart.clientHeight];
-    const dates = data.calendars[own.dates].split(" ");
+    const dates = data.calendars[own.dates].split(",");
     const [lowest, highest] = [Math.min, Math.max].map((end) => end(...own.values.flat()));
     const margin = (highest - lowest || Math.abs(highest) || 1) * 0.04;
     const [low, high] = [lowest - margin, highest + margin];

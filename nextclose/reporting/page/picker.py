@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextclose.core.moments import write_moments
 from nextclose.reporting.page.formats import day
 from nextclose.reporting.page.grids import Grid
 from nextclose.reporting.page.results import Results
@@ -53,7 +54,7 @@ def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Pick
     on_top_last = sorted(style.models, key=lambda name: name == leader)
     lines = [style.observed_column, style.reference, *on_top_last]
     band = [key for key in (f"{leader}_lower", f"{leader}_upper") if key in near]
-    values, dates = near[lines + band].to_numpy(), near["target_date"].map(day).to_numpy()
+    values, dates = near[lines + band].to_numpy(), np.array(write_moments(near["target_date"]))
     places = near.groupby("series").indices
 
     def entry(series: str) -> dict[str, Any]:
@@ -64,7 +65,7 @@ def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Pick
             "origin": sentence(lasts.loc[series], results) if series in rows else "",
             "ratios": f"{style.error} ratios over the whole test{style.all_steps}: {scores}.",
             "rows": [[text for text, _ in row] for row in rows.get(series, [])],
-            "dates": " ".join(dates[own]),
+            "dates": ",".join(dates[own]),
             "values": [[float(f"{x:.6g}") for x in line] for line in values[own].T],
         }
 
