@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS, TRAIN
-from nextclose.datasets.columns import IN_UNIVERSE, label
+from nextclose.datasets.columns import IN_UNIVERSE, VARIANCE, label
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits
 from nextclose.inputs.calendar import fields_ahead
@@ -159,6 +159,7 @@ def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
             "role": ["input"] * (lookback - 1) + ["origin"] + ["target"] * rows.horizon,
             "date": rows.dates[span],
             "close": closes.to_numpy()[span],
+            **{key: own.to_numpy()[span] for key, own in splits.train.filter([VARIANCE]).items()},
             "scaled_target": [np.nan] * lookback + windows.targets[0].tolist(),
         }
     )

@@ -8,5 +8,26 @@ inputs:
     calendar: [weekday]
 models:
   ridge: {kind: ridge, input: variances, lookbacks: [1], pooled: true}
-  trees: {kind: trees, input: variances, lookbacks: [1], pooled: true}
-  lstm: {kind: lstm, input: variances, lookbacks: [5], pooled: true}
+  trees:
+    kind: trees
+    input: variances
+    lookbacks: [1]
+    pooled: true
+    learning_rate: 0.06
+    patience: 30
+    min_leaf: 100
+    feature_share: 0.3
+    l2: 50.0
+  lstm:
+    kind: lstm
+    input: variances
+    lookbacks: [2]
+    pooled: true
+    units: 16
+    epochs: 60
+    patience: 4
+    batch_size: 256
+    learning_rate: 0.002
+    weight_decay: 0.3
+    clip_norm: 1.0
+    seeds: 3

@@ -107,6 +107,8 @@ class Style:
 
     @property
     def outcome_label(self) -> str:
+        if self.outcome_name == "variance":
+            return "Yearly volatility" + " (%)" * (self.kind == "price")
         return self.label() if self.outcome_name == "close" else self.outcome.capitalize()
 
     def label(self, what: str = "") -> str:

@@ -14,6 +14,7 @@ TARGETS = {
     "log_return": "log returns",
     "difference": "changes",
     "level": "levels",
+    "log_variance": "logs of its variance",
 }
 STEPS = {
     "cov_select": "selection of those most correlated with the target",

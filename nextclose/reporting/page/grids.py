@@ -194,6 +194,7 @@ def window(results: Results) -> Grid:
             "date": ("Date", f.day),
             "role": ("Role", str),
             "close": ("Observed", amount),
+            "variance": ("Variance", "{:.3g}".format),
             "scaled": ("Scaled", "{:z.4f}".format),
         },
     )

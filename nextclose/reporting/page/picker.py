@@ -13,6 +13,7 @@ from nextclose.reporting.page.formats import day
 from nextclose.reporting.page.grids import Grid
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.text.phrases import ratio
+from nextclose.reporting.yearly import as_shown
 
 # What all the series may add to the page. With the plots, that keeps it under 5 MB.
 MOST_BYTES = 2_400_000
@@ -50,7 +51,8 @@ def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Pick
     style, leader = results.style, results.verdicts.leader
     ratios = results.ratios_by_series.sort_values(leader, kind="stable")
     one_step = results.tested[results.tested["horizon"] == 1]
-    near = one_step.groupby("series").tail(min(results.zoom, MOST_DATES)).set_index("series")
+    near = one_step.groupby("series").tail(min(results.zoom, MOST_DATES))
+    near = as_shown(near, results.verdicts, results.details).set_index("series")
     on_top_last = sorted(style.models, key=lambda name: name == leader)
     lines = [style.observed_column, style.reference, *on_top_last]
     band = [key for key in (f"{leader}_lower", f"{leader}_upper") if key in near]

@@ -16,12 +16,13 @@ from nextclose.reporting.page import (
     prose,
     ranking,
     tuning,
+    volatility,
 )
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.text import phrases
 
 # The tables and sentences for a question's own template, which has the question's name.
-OWN_CODE = {"close": close, "ranking": ranking}
+OWN_CODE = {"close": close, "ranking": ranking, "volatility": volatility}
 
 
 def render(results: Results) -> str:

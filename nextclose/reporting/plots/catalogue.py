@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nextclose.reporting.outputs import Described
-from nextclose.reporting.plots import close, forecast_plots, ranking, score_plots
+from nextclose.reporting.plots import close, forecast_plots, ranking, score_plots, volatility
 from nextclose.reporting.style import Style
+from nextclose.reporting.yearly import as_shown
 
 # Each function names a question's own plots. It may replace a shared one, or drop it with None.
-OWN_PLOTS = {"close": close.plots, "ranking": ranking.plots}
+OWN_PLOTS = {"close": close.plots, "ranking": ranking.plots, "volatility": volatility.plots}
 
 
 def one_step_of(table: pd.DataFrame, series: str) -> pd.DataFrame:
@@ -30,7 +31,10 @@ def figures_of(
 ) -> dict[str, Figure]:
     """The plots that apply to the study, by name. Those of a single series show `series`."""
     study, details = result.study, result.details
-    tested, every = (one_step_of(t, series) for t in (result.test_predictions, result.predictions))
+    tested, every = (
+        as_shown(one_step_of(t, series), study, details)
+        for t in (result.test_predictions, result.predictions)
+    )
     plots: dict[str, Callable[[], Figure | None] | None] = {
         "history": partial(
             forecast_plots.history, prices[prices["series"] == series], split, style

@@ -11,6 +11,17 @@ from nextclose.scoring.close.trading import BEST_CASE, HOLD
 from nextclose.scoring.results import Verdicts
 
 
+def study_notes(details: Mapping[str, pd.DataFrame], study: Verdicts) -> dict[str, str]:
+    """A study of prices that finds nothing says what can be forecast instead."""
+    won = any(own.verdict in ("better", "suspect") for own in study.models.values())
+    if won or study.kind != "price" or study.too_short:
+        return {}
+    return {
+        "instead": "The size of the next move can usually be forecast, even where its direction "
+        "cannot: try nextclose init with --preset volatility."
+    }
+
+
 def model_notes(name: str, details: Mapping[str, pd.DataFrame], study: Verdicts) -> dict[str, str]:
     """A sentence on each diagnostic that applies to the model `name`."""
     direction, trading = (

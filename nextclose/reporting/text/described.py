@@ -1,12 +1,14 @@
 """Add its sentences to an evaluation."""
 
 from nextclose.reporting.outputs import Described, DescribedStanding, DescribedVerdicts
-from nextclose.reporting.text import close, ranking, wording
+from nextclose.reporting.text import close, ranking, volatility, wording
 from nextclose.reporting.text.models import confidence_set_notes
 from nextclose.scoring.results import Evaluation
 
 # The modules that give a question's own `model_notes` and `warnings`.
-OWN_SENTENCES = {"close": close, "ranking": ranking}
+OWN_SENTENCES = {"close": close, "ranking": ranking, "volatility": volatility}
+# The notes that a question adds on the whole study.
+OWN_NOTES = {"close": close.study_notes, "volatility": volatility.study_notes}
 # The modules that stand in for `wording`, for questions whose score is not an error.
 OWN_WORDING = {"ranking": ranking}
 
@@ -28,11 +30,12 @@ def describe(result: Evaluation) -> Described:
         sentence = words.verdict_sentence(name, study)
         models[name] = DescribedStanding(**dict(own), sentence=sentence, notes=notes)
     warnings = own_sentences.warnings(details, study) if own_sentences else []
+    own_notes = OWN_NOTES[study.question](details, study) if study.question in OWN_NOTES else {}
     described = DescribedVerdicts(
         **study.model_dump(exclude={"models"}),
         models=models,
         headline=words.headline(study),
-        notes=confidence_set_notes(details["confidence_set"], study) | words.study_notes(study),
+        notes=confidence_set_notes(details["confidence_set"], study) | words.study_notes(study) | own_notes,
         caveats=words.caveats(study),
         inputs_compared=[sentences[pair] for pair in study.twins],
         warnings=warnings + wording.input_warnings(details),

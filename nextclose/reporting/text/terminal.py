@@ -12,6 +12,7 @@ from nextclose.core.moments import write_moment
 from nextclose.core.words import counted
 from nextclose.reporting.outputs import Described, DescribedVerdicts
 from nextclose.reporting.text.phrases import amount, p_value, ratio
+from nextclose.reporting.text.volatility import loss, yearly
 
 WIDTH = 100
 SERIES_SHOWN = 3
@@ -30,12 +31,15 @@ def show(result: Described, currency: str | None = None) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     unit = f", in {currency}" if currency else ""
-    scores = _rank_ics(result.study) if result.study.universe else _scores(result.study, unit)
+    error_unit = unit if result.study.question == "close" else ""
+    scores = _rank_ics(result.study) if result.study.universe else _scores(result.study, error_unit)
     parts = [*scores, *_sentences(result)]
     if result.study.universe:
         parts += _latest_ranking(result)
     if result.study.question == "close":
         parts += [*_worst(result), *_next(result, unit)]
+    elif result.study.question == "volatility":
+        parts += _next_risks(result, unit)
     for part in parts:
         console.print(part)
 
@@ -73,6 +77,8 @@ def _scores(study: DescribedVerdicts, unit: str) -> Iterator[RenderableType]:
         row["p-value"] = "" if own.deciding_p is None else p_value(own.deciding_p)
         if "coverage" in study.figures:
             row["coverage"] = f"{own.figure('coverage'):.1%}"
+        if (breached := own.figure("breach_rate")) is not None:
+            row["99% breached"] = f"{breached:.2%}"
         rows.append(row | {"verdict": own.verdict})
     steps = f" at steps 1 to {test.horizon}" if test.horizon > 1 else ""
     title = f"Test errors{steps}{unit}; the ratio is {error.upper()} over {reference}'s"
@@ -123,6 +129,8 @@ def _sentences(result: Described) -> Iterator[RenderableType]:
     lines = [own.sentence for own in models]
     lines += [] if "confidence_set" in study.notes else decided[: len(models)]
     lines += [own.notes["seeds"] for own in models if "seeds" in own.notes]
+    if "risk" in (notes := study.models[study.leader].notes):
+        lines.append(notes["risk"])
     lines += [note for note in study.notes.values() if note not in " ".join(study.caveats)]
     yield _bullets(lines, [*study.caveats, *study.warnings])
     if study.inputs_compared:
@@ -141,7 +149,7 @@ def _bullets(lines: Sequence[str], warnings: Sequence[str] = ()) -> Table:
 
 def _labels(row: pd.Series, result: Described) -> dict[str, str]:
     """The model, with the series and the step where a study has more than one."""
-    labels = {"series": row["series"]} if len(result.details["series"]) > 1 else {}
+    labels = {"series": row["series"]} if result.next["series"].nunique() > 1 else {}
     labels["model"] = row["model"]
     if result.study.test.horizon > 1:
         labels["step"] = str(row["horizon"])
@@ -158,15 +166,20 @@ def _worst(result: Described) -> Iterator[RenderableType]:
     yield from _table("Worst miss in the test", rows)
 
 
-def _next(result: Described, unit: str) -> Iterator[RenderableType]:
+def _next_rows(result: Described) -> list[pd.Series]:
+    """The next forecasts that are printed: of a few series, at the first and last step."""
     table, horizon = result.next, result.study.test.horizon
     # Series that are still running come first.
     series = table.sort_values("origin_date", ascending=False, kind="stable")["series"].unique()
     shown = series[: SERIES_SHOWN if horizon == 1 else 1]
     others = [name for name in result.study.benchmarks if name != result.study.reference]
     wanted = table["series"].isin(shown) & table["horizon"].isin([1, horizon])
+    return [row for _, row in table[wanted & ~table["model"].isin(others)].iterrows()]
+
+
+def _next(result: Described, unit: str) -> Iterator[RenderableType]:
     rows = []
-    for _, row in table[wanted & ~table["model"].isin(others)].iterrows():
+    for row in _next_rows(result):
         values = row[["last_close", "forecast", "lower", "upper"]]
         last, forecast, lower, upper = (
             amount(value, row["last_close"] or row["upper"]) for value in values
@@ -180,7 +193,27 @@ def _next(result: Described, unit: str) -> Iterator[RenderableType]:
             "verdict": row["verdict"],
         }
         rows.append(_labels(row, result) | cells)
-    yield from _table(f"Next close after the origin{unit if len(series) == 1 else ''}", rows)
-    if len(series) > len(shown) or horizon > 2:
-        extent = f"{counted(len(series), 'series')} and {counted(horizon, 'step')}"
+    yield from _next_table("Next close after the origin", unit, rows, result)
+
+
+def _next_risks(result: Described, unit: str) -> Iterator[RenderableType]:
+    rows, is_price = [], result.study.kind == "price"
+    for row in _next_rows(result):
+        cells = {"volatility": yearly(row["volatility"], result.study)}
+        if is_price:
+            cells["99% value at risk"] = loss(row["var"], row["last_close"])
+            cells["99% shortfall"] = loss(row["es"], row["last_close"])
+        origin = {"origin": write_moment(row["origin_date"])}
+        rows.append(_labels(row, result) | origin | cells | {"verdict": row["verdict"]})
+    title = "Yearly volatility" + ", and the loss from the last close" * is_price
+    yield from _next_table(title, unit * is_price, rows, result)
+
+
+def _next_table(
+    title: str, unit: str, rows: Sequence[dict[str, str]], result: Described
+) -> Iterator[RenderableType]:
+    series, horizon = result.next["series"].nunique(), result.study.test.horizon
+    yield from _table(title + unit * (series == 1), rows)
+    if series > len({row.get("series") for row in rows}) or horizon > 2:
+        extent = f"{counted(series, 'series')} and {counted(horizon, 'step')}"
         yield Text(f"metrics/next.csv has every forecast: {extent}.", "dim")
