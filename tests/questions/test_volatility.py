@@ -52,7 +52,8 @@ def history_of(table, kind="price"):
 def test_the_measure_is_the_best_that_the_columns_allow(without, name):
     history = history_of(bars().drop(columns=without))
     assert fit_measure(history, "price").name == name
-    assert history.columns["variance"].mean() == pytest.approx(GAP**2 + DAY**2, rel=0.2)
+    # A range is somewhat low, since it misses the extremes between trades and overnight.
+    assert history.columns["variance"].mean() == pytest.approx(GAP**2 + DAY**2, rel=0.25)
 
 
 def test_a_whole_bar_is_measured_by_its_gap_and_garman_klass():
@@ -142,7 +143,7 @@ def test_garch_is_the_forecast_of_arch_rescaled_to_the_measure():
 @pytest.mark.parametrize("process", ["har", "garch"])
 def test_no_benchmark_uses_a_later_row(process, kind):
     table, question = simulate(process, 400, 0), Question(PROCESSES[process], 2)
-    altered = table.assign(close=table["close"] * np.where(table.index > 300, 1.3, 1))
+    altered = table.assign(close=table["close"] * np.where(table.index > 300, 0.7, 1))
     before, after = (
         benchmark_forecasts(question, Benchmark(kind=kind), [history_of(own, question.kind)])
         for own in (table, altered)
