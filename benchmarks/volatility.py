@@ -10,6 +10,7 @@ COLUMN may be `*` for all columns, and `root` says that the file holds square ro
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +18,25 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.in_memory import run_study
+from nextclose.core.periods import TEST, TRAIN
 from nextclose.datasets.cleaning.prices import read_prices
+from nextclose.datasets.columns import VARIANCE
+from nextclose.datasets.history import History
+from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
+from nextclose.models import ridge
+from nextclose.preparing.windows import Windows
 from nextclose.project.presets import read_preset
 from nextclose.questions.har_regression import SPANS, least_squares, trailing_means
+from nextclose.questions.measures import fit_measure
 from nextclose.questions.volatility import Question
 from nextclose.scoring.evaluation import evaluate
-from nextclose.scoring.verdicts import judge_study
+from nextclose.scoring.verdicts import Evidence, Rules, judge
 
 PROCESSES = {"har": "variance", "garch": "price", "constant": "price"}
 # The simulated HAR on logs: its slopes, and the spread of its shocks.
 SLOPES, SHOCK = np.array([0.3, 0.35, 0.25]), 0.5
-BURN_IN = 200
+BURN_IN, LOOKBACK = 200, 5
+SPLIT_ROWS = (1000, 500)  # training and test
 
 
 def study(path: str) -> None:
@@ -85,19 +94,42 @@ def simulate(process: str, rows: int, seed: int) -> pd.DataFrame:
                 moves[row] *= variance**0.5
                 variance = 0.02 + (0.03 + 0.1 * (moves[row] < 0)) * moves[row] ** 2 + 0.9 * variance
         close = 100 * np.exp(np.cumsum(moves) / 100)
-    dates = pd.bdate_range("2010-01-01", periods=rows)
+    dates = np.busday_offset("2010-01-01", np.arange(rows)).astype("datetime64[us]")
     return pd.DataFrame({"series": "simulated", "date": dates, "close": close[-rows:]})
 
 
 def is_false_win(process: str, seed: int) -> bool:
-    """Whether Ridge is called better. It is the only model tried, so no correction helps it."""
-    scoring = run_study(
-        Question(PROCESSES[process]),
-        simulate(process, 1500, seed),
-        {"ridge": {"kind": "ridge", "lookbacks": [5], "alpha": 300}},
-        {"target": "log_variance"},
-    )
-    return bool(judge_study(scoring).whole.loc["ridge", "verdict"] in ("better", "suspect"))
+    """Whether Ridge is called better. It is the only model tried, so no correction helps it.
+
+    The measure, the fits and the verdict are a study's own. Its tables are skipped, for speed.
+    """
+    question, table = Question(PROCESSES[process]), simulate(process, sum(SPLIT_ROWS), seed)
+    close = table["close"].to_numpy()
+    split = np.repeat(np.int8([TRAIN, TEST]), SPLIT_ROWS)
+    history = History("simulated", table["date"].to_numpy(), split, {"close": close})
+    variance = fit_measure(history, question.kind).values(history, question.kind)
+    history = replace(history, columns={**history.columns, VARIANCE: variance})
+    forecasts = {
+        kind: benchmark_forecasts(question, Benchmark(kind=kind), [history])[:, 0]
+        for kind in question.benchmarks()
+    }
+
+    origins, logs = np.arange(LOOKBACK, len(history) - 1), np.log(variance)[:, None]
+    rows = (logs - logs[history.training].mean()) / logs[history.training].std()
+    targets = logs[origins + 1] - np.log(forecasts["har"][origins, None])
+    ahead, series = np.empty((len(rows), 1, 0)), np.zeros_like(origins)
+    windows = Windows(rows, ahead, origins, targets, series, 1, LOOKBACK, "qlike")
+    train, test = (windows.take(split[origins + 1] == code) for code in (TRAIN, TEST))
+    settings = ridge.Settings(kind="ridge", input="simulated", lookbacks=[LOOKBACK], alpha=300)
+    ratios = np.exp(ridge.predict(settings, ridge.fit(settings, train, None, 0).weights, test))
+
+    tested = {name: own[test.origins] for name, own in forecasts.items()}
+    tested["ridge"] = tested["har"] * ratios[:, 0]
+    losses = question.loss(variance[test.origins + 1, None], np.column_stack(list(tested.values())))
+    means = pd.Series(losses.mean(axis=0), list(tested))
+    evidence = Evidence(losses.T, (means / means["har"]).to_numpy(), horizon=1)
+    rules = Rules(list(tested), {"ridge": question.benchmarks()}, "har", 1, 0.05)
+    return bool(judge([evidence], rules)["verdict"].iloc[-1] == "better")
 
 
 def false_wins(simulations: str = "1000", *processes: str) -> None:

@@ -10,7 +10,9 @@ import pandas as pd
 from nextclose.datasets.columns import RETURN, VARIANCE
 from nextclose.inputs.features import feature
 
-MONTH = 22
+MONTH, YEAR = 22, 250
+# Gaps that average less than this share of the variance come from opens that repeat the close.
+STALE = 0.1
 QUARTERS = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16)
 # The first and last row of each span, counted from the origin.
 SPANS = {
@@ -45,8 +47,9 @@ def signed_moves(rows: pd.DataFrame) -> pd.DataFrame:
 def trading_hours(rows: pd.DataFrame) -> pd.DataFrame:
     """The range, the overnight gap and the volume. A range persists, and a gap on news does not."""
     high, low, volume = (_logs(rows, name) for name in ("high", "low", "volume"))
-    spread, level = (high - low).where(high > low), _mean(rows[VARIANCE], MONTH)
-    gaps = np.log1p(_gaps(rows) ** 2 / _typical(rows))
+    gaps, level = _gaps(rows), _mean(rows[VARIANCE], MONTH)
+    # Without gaps the range is all but the variance itself, and what differs is only noise.
+    spread = (high - low).where((high > low) & gaps.notna())
     table = {f"range_{n}": np.log(_mean(spread**2, n) / level) for n in (1, 5, 22)}
     table |= {f"gap_{n}": _mean(gaps, n) for n in (1, 5, 22)}
     table |= {f"volume_{n}": _mean(volume, n) - _mean(volume, 66) for n in (1, 5)}
@@ -65,8 +68,9 @@ def variance_seasons(rows: pd.DataFrame) -> pd.DataFrame:
     surprise = np.log1p(rows[VARIANCE] / _typical(rows))
     volume = _logs(rows, "volume")
     surge = (volume - volume.rolling(MONTH, min_periods=1).median().shift()).clip(0, 1.5)
-    gaps = np.log1p(_gaps(rows) ** 2 / _typical(rows))
-    news = (gaps.fillna(surprise) * surge.fillna(1)) ** 0.5
+    news = (_gaps(rows).fillna(surprise) * surge.fillna(1)) ** 0.5
+    # Relative to its own mean, it keeps its range when a vendor changes how opens are recorded.
+    news /= _mean(news, YEAR) + 0.01
 
     table = {f"news_{n}": news.rolling(n, min_periods=1).max() for n in (1, 10, 40)}
     table["news_size"] = _mean(news**4, 500) ** 0.25
@@ -100,7 +104,10 @@ def _typical(rows: pd.DataFrame) -> pd.Series:
 
 
 def _gaps(rows: pd.DataFrame) -> pd.Series:
-    return _logs(rows, "open") - _logs(rows, "close").shift()
+    """The size of each overnight gap. It is empty while the opens are too stale to show any."""
+    squares = (_logs(rows, "open") - _logs(rows, "close").shift()) ** 2
+    sizes = np.log1p(squares / _typical(rows))
+    return sizes.where(_mean(sizes, YEAR) > STALE)
 
 
 def _logs(rows: pd.DataFrame, name: str) -> pd.Series:

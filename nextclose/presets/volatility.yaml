@@ -6,6 +6,7 @@ inputs:
     target: log_variance
     features: [variance_means, signed_moves, trading_hours, variance_seasons]
     calendar: [weekday]
+    steps: [{kind: winsor, lower: 0.001, upper: 0.999}]
 models:
   ridge: {kind: ridge, input: variances, lookbacks: [1], pooled: true}
   trees:
