@@ -32,3 +32,7 @@ models:
     weight_decay: 0.3
     clip_norm: 1.0
     seeds: 3
+  ensemble:
+    kind: ensemble
+    members: [ridge, trees, lstm]
+    weights: equal        # or learned, on validation dates

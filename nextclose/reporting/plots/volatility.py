@@ -48,7 +48,7 @@ def value_at_risk(rows: pd.DataFrame, names: list[str], style: Style, many: bool
     lines = []
     for axes, (name, hit) in zip(panels, breaches.items(), strict=True):
         bars = axes.vlines(when, 0, returns, RETURNS, linewidth=0.7, label="return")
-        label = f"99% value at risk, {short(name, 14)}"
+        label = f"99% VaR, {short(name, 12)}"
         look = stroke(style, name, linestyle="-", linewidth=0.9, label=label)
         lines += axes.plot(when, -rows[name], **look)
         marks = axes.plot(when[hit], returns[hit], "x", color=INK, markersize=5, label="breach")

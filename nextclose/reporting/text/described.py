@@ -35,7 +35,9 @@ def describe(result: Evaluation) -> Described:
         **study.model_dump(exclude={"models"}),
         models=models,
         headline=words.headline(study),
-        notes=confidence_set_notes(details["confidence_set"], study) | words.study_notes(study) | own_notes,
+        notes=confidence_set_notes(details["confidence_set"], study)
+        | words.study_notes(study)
+        | own_notes,
         caveats=words.caveats(study),
         inputs_compared=[sentences[pair] for pair in study.twins],
         warnings=warnings + wording.input_warnings(details),
