@@ -150,7 +150,7 @@ def shapes(rows: Rows, lookback: int) -> dict[str, list[int]]:
 def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
     """The first series' last training window: a line per input date, then one per target date."""
     rows = rows.only(int(rows.series_of(rows.origins(lookback, TRAIN)[0])))
-    closes = splits.train.loc[splits.train["series"] == rows.names[0], "close"]
+    observed = splits.train[splits.train["series"] == rows.names[0]].filter(["close", VARIANCE])
     windows = rows.windows(lookback, rows.origins(lookback, TRAIN)[-1:])
     span = slice(windows.origins[0] - lookback + 1, windows.origins[0] + rows.horizon + 1)
     outline = pd.DataFrame(
@@ -158,8 +158,7 @@ def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
             "series": str(rows.names[0]),
             "role": ["input"] * (lookback - 1) + ["origin"] + ["target"] * rows.horizon,
             "date": rows.dates[span],
-            "close": closes.to_numpy()[span],
-            **{key: own.to_numpy()[span] for key, own in splits.train.filter([VARIANCE]).items()},
+            **{key: own.to_numpy()[span] for key, own in observed.items()},
             "scaled_target": [np.nan] * lookback + windows.targets[0].tolist(),
         }
     )
