@@ -98,7 +98,8 @@ def forecast_model(
         importance, attention = (_mean(results, key) for key in ("importance", "attention"))
         facts |= {
             "input": fitted.settings.model_dump(mode="json"),
-            "reads": fitted.reads,
+            # A refit drops and selects features anew, so it may read any column of the input.
+            "reads": fitted.takes if settings.refit_every else fitted.reads,
             "outside_range": outside_training_range(fitted, splits),
             "missing_inputs": missing_in_test(fitted, splits),
             "importance": dict(zip(rows.features.tolist(), importance, strict=False)),

@@ -81,3 +81,19 @@ def test_a_real_reversal_wins_and_pays_on_the_day_that_was_forecast(seed):
     assert returns["ridge", "origin close"] > max(returns["buy and hold", "origin close"], 0)
     assert returns["ridge", "next close"] < returns["ridge", "origin close"]
     assert "None of its lead" in result.study.models["ridge"].notes["trading"]
+
+
+def test_a_column_that_only_refits_select_makes_a_win_suspect_too():
+    def starts_to_lead(random):
+        lead = random.normal(size=traps.DAYS)
+        signal = 0.004 * np.roll(lead, 1) * (np.arange(traps.DAYS) > 2100)
+        study = traps.with_covariate(signal + random.normal(0, 0.009, traps.DAYS), "x", lead, None)
+        recipe = {"features": ["returns"], "steps": [{"kind": "cov_select", "k": 1}]}
+        ridge = {"kind": "ridge", "lookbacks": [1], "alpha": 1.0}
+        models = {"once": ridge, "refitted": ridge | {"refit_every": 200, "refit_window": 400}}
+        return study | {"recipe": study["recipe"] | recipe, "models": models}
+
+    models = result_of(starts_to_lead, 1).study.models
+    assert models["once"].doubts == []
+    assert models["refitted"].verdict == "suspect"
+    assert models["refitted"].doubts[0].columns == ["x"]
