@@ -51,6 +51,11 @@ def local_level(random: np.random.Generator) -> Study:
     return quantity(random.normal(0, 0.5, DAYS).cumsum() + random.normal(0, 1, DAYS))
 
 
+def steady_growth(random: np.random.Generator) -> Study:
+    """A quantity that grows by a steady share, with independent surprises."""
+    return quantity(100 * np.exp(random.normal(0.001, 0.002, DAYS).cumsum()))
+
+
 def centred_mean_as_covariate(random: np.random.Generator, delay: int | None = 0) -> Study:
     returns = random.normal(0, 0.01, DAYS)
     smooth = prices_of(returns)["close"].rolling(5, center=True).mean()

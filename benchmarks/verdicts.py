@@ -60,6 +60,7 @@ TRAPS = {
     "15 walks whose drift changes, refitted": traps.changing_drift,
     "quantity: noise around a constant": traps.noise_around_a_constant,
     "quantity: local level": traps.local_level,
+    "quantity: steady growth": traps.steady_growth,
     "leak: centred mean as a covariate": traps.centred_mean_as_covariate,
     "leak: centred mean as a feature": traps.centred_mean_as_feature,
     "leak: covariate that holds the next move": traps.leaky_sentiment,
