@@ -98,6 +98,15 @@ def test_a_significant_gain_in_scaled_errors_needs_a_lower_rmse_too():
     assert found == ["better", "no_evidence", "no_evidence"]
 
 
+def test_a_steady_lead_by_a_hair_is_explained_as_a_tie():
+    closes = walk(1500, autocorrelation=0.4)
+    without_drift = closes * (closes[0] / closes[899]) ** (np.arange(1500) / 899)
+    own = score(table(without_drift), {"m": 1e-3}).study.models["m"]
+    assert own.verdict == "no_evidence" and max(own.p_against.values()) < 0.001
+    assert "not 0.05% below that of persistence and drift" in own.sentence
+    assert "counts as a tie" in own.sentence
+
+
 def test_past_configurations_raise_the_bar():
     once = score(PREDICTABLE, {"m": 0.4}).verdicts["models"]["m"]
     tries = int(0.1 / once["p_value"])

@@ -104,13 +104,14 @@ def verdict_sentence(name: str, study: Verdicts) -> str:
         return opening
     if own.p_against[reference] >= level:
         return f"{opening} Chance can explain that."
-    unbeaten = [
-        benchmark
-        for benchmark, against in own.p_against.items()
-        if against >= level or own.ratio >= (1 - LEAST_LEAD) * study.models[benchmark].ratio
-    ]
-    if unbeaten:
+    if unbeaten := [other for other, against in own.p_against.items() if against >= level]:
         return f"{opening} But it did not beat {listing(unbeaten)}."
+    ratios = {other: study.models[other].ratio for other in own.p_against}
+    if tied := [other for other, ratio in ratios.items() if own.ratio >= (1 - LEAST_LEAD) * ratio]:
+        return (
+            f"{opening} But its {study.error_name.upper()} was not {LEAST_LEAD:.2%} below that of "
+            f"{listing(tied)}, and a smaller lead counts as a tie, however steady it is."
+        )
     return (
         f"{opening} Chance can explain that once the "
         f"{study.configurations:,} configurations tried are allowed for."
