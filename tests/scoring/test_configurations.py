@@ -243,11 +243,28 @@ def test_editing_your_own_model_counts(load):
     assert after("def fit(): return 2", "LIMIT = 2") == 3
 
 
+@pytest.mark.parametrize(
+    ("module", "line"),
+    [
+        ("nextclose.neural.my_network", "from nextclose.neural.my_network import WIDTH"),
+        ("nextclose.models.helper", "from .helper import WIDTH"),
+        ("nextclose.models.helper", "from . import helper"),
+    ],
+)
+def test_editing_a_file_that_your_own_model_imports_counts(load, module, line):
+    load("nextclose.models.mine", f"def build():\n    {line}\n    from nextclose.neural import tft")
+    models = {"m": ridge.Settings(kind="mine", input="a", lookbacks=[5])}
+    for width, count in ((8, 1), (16, 2), (8, 2)):
+        load(module, f"WIDTH = {width}")
+        assert tried(models=models) == count
+
+
 def test_all_built_in_code_is_listed_so_that_an_upgrade_counts_for_nothing():
     statements = ast.parse(inspect.getsource(features)).body
     assert set().union(*map(own_code.names_defined, statements)) <= own_code.BUILT_IN["features"]
-    files = Path(contract.__file__).parent.glob("[a-z]*.py")
-    assert {file.stem for file in files} <= own_code.BUILT_IN["models"]
+    for folder in ("models", "neural"):
+        files = (Path(contract.__file__).parents[1] / folder).glob("[a-z]*.py")
+        assert {file.stem for file in files} <= own_code.BUILT_IN[folder]
 
 
 def test_a_format_1_ledger_is_migrated_whole(tmp_path):

@@ -32,19 +32,19 @@ def reachable_sources() -> dict[str, bytes]:
         for file in (f"{stem}.py", f"{stem}/__init__.py"):
             if file.startswith("nextclose/") and file not in found and (ROOT / file).is_file():
                 found[file] = (ROOT / file).read_bytes()
-                waiting += _imports(file, found[file])
+                waiting += imported_names(file, found[file])
     return dict(sorted(found.items()))
 
 
 def library_versions() -> dict[str, str]:
     """The version of each installed library that the reachable files import."""
     files = [item for item in reachable_sources().items() if not item[0].startswith(PLUMBING)]
-    packages = {name.partition(".")[0] for item in files for name in _imports(*item)}
+    packages = {name.partition(".")[0] for item in files for name in imported_names(*item)}
     return dict(_versions(frozenset(packages - sys.stdlib_module_names - {"nextclose"})))
 
 
 @cache
-def _imports(file: str, source: bytes) -> list[str]:
+def imported_names(file: str, source: bytes) -> list[str]:
     """Every name that `file` imports. In `from a import b`, both `a` and `a.b` may be modules."""
     names = []
     for node in ast.walk(ast.parse(source, file)):

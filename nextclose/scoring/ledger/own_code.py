@@ -9,15 +9,21 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Iterable
-from types import ModuleType
+from importlib.util import find_spec
+from pathlib import Path
 
+from nextclose.core.parallel.code import imported_names
 from nextclose.inputs.features import FEATURES
-from nextclose.models.contract import model_code
 
-# The files of nextclose/models, and the top-level names of nextclose/inputs/features.py.
+# The files of nextclose/models and nextclose/neural, and the top-level names of the feature files.
 BUILT_IN = {
     "models": {
-        "arima", "chronos", "contract", "ensemble", "gru", "lstm", "ridge", "rnn", "tft", "trees",
+        "arima", "benchmarks", "chronos", "contract", "ensemble", "gru", "lstm", "ridge", "rnn",
+        "tft", "trees",
+    },
+    "neural": {
+        "backend", "batches", "compiled", "kinds", "network", "optimiser", "recurrent", "settings",
+        "tft", "tft_layers", "training",
     },
     "features": {
         "FEATURES", "Feature", "feature", "ma_distance", "macd", "overnight_gap",
@@ -27,13 +33,12 @@ BUILT_IN = {
         "volume_factors",
     },
 }  # fmt: skip
-MODELS = "nextclose.models."
 
 
 def checksum(kinds: Iterable[str], features: Iterable[str]) -> str | None:
     """Of the user's own code behind these model `kinds` and `features`; None if there is none."""
     statements = [
-        *(statement for module in _own_modules(kinds) for statement in _statements(module)),
+        *(statement for source in _own_sources(kinds) for statement in _statements(source)),
         *(statement for name in sorted(set(features)) for statement in _definitions(name)),
     ]
     text = "\n".join(
@@ -44,27 +49,34 @@ def checksum(kinds: Iterable[str], features: Iterable[str]) -> str | None:
     return hashlib.sha256(text.encode()).hexdigest()[:12] if text else None
 
 
-def _own_modules(kinds: Iterable[str]) -> list[ModuleType]:
-    """The files of the user's own `kinds`, and the user's other model files that they import."""
-    found: dict[str, ModuleType] = {}
-    pending = set(kinds)
-    while pending := pending - found.keys() - BUILT_IN["models"]:
-        kind = pending.pop()
-        found[kind] = model_code(kind)
-        for node in ast.walk(ast.parse(inspect.getsource(found[kind]))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                parent = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                paths = (parent + alias.name for alias in node.names)
-                names = {path.split(".")[2] for path in paths if path.startswith(MODELS)}
-                pending |= names - {"benchmarks"}
-    return [found[kind] for kind in sorted(found)]
+def _own_sources(kinds: Iterable[str]) -> list[bytes]:
+    """The files of the user's own `kinds`, and the user's other files that they import.
+
+    The files are read and not imported, since a network's would start TensorFlow.
+    """
+    found: dict[str, bytes] = {}
+    pending = [f"nextclose.models.{kind}" for kind in kinds]
+    while pending:
+        name = pending.pop()
+        if name not in found and _is_own(name) and (spec := find_spec(name)) and spec.origin:
+            found[name] = Path(spec.origin).read_bytes()
+            pending += imported_names(f"{name.replace('.', '/')}.py", found[name])
+    return [found[name] for name in sorted(found)]
+
+
+def _is_own(module: str) -> bool:
+    """Whether `module` would be a file that the user added to models/ or neural/."""
+    match module.split("."):
+        case ["nextclose", "models" | "neural" as folder, name]:
+            return name not in BUILT_IN[folder]
+    return False
 
 
 def _definitions(feature: str) -> list[ast.stmt]:
     """The statements that define a user's own `feature`, and the helpers and constants it uses."""
     if feature in BUILT_IN["features"]:
         return []
-    statements = _statements(sys.modules[FEATURES[feature].__module__])
+    statements = _statements(inspect.getsource(sys.modules[FEATURES[feature].__module__]))
     own = [s for s in statements if names_defined(s).isdisjoint(BUILT_IN["features"])]
     needed, found = {feature}, []
     while more := [s for s in own if s not in found and names_defined(s) & needed]:
@@ -81,9 +93,9 @@ def names_defined(statement: ast.stmt) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-def _statements(module: ModuleType) -> list[ast.stmt]:
-    """The top-level statements of `module`, without docstrings."""
-    tree = ast.parse(inspect.getsource(module))
+def _statements(source: str | bytes) -> list[ast.stmt]:
+    """The top-level statements of a file's `source`, without docstrings."""
+    tree = ast.parse(source)
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [
