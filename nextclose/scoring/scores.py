@@ -56,9 +56,9 @@ def _target_dates(
 ) -> np.ndarray:
     """The expected date of each of `cases`, which are all steps from one origin per series."""
     longest, expected = max(histories, key=len).dates, []
-    origins = cases[cases["horizon"] == 1]
-    for series, row in zip(origins["series"].cat.codes, origins["row"], strict=True):
-        dates = histories[series].dates[: row + 1]
+    dates_of = {history.name: history.dates for history in histories}
+    for case in cases[cases["horizon"] == 1].itertuples():
+        dates = dates_of[case.series][dates_of[case.series] <= case.origin_date.to_datetime64()]
         if len(dates) < SHOWS_ITS_SPACING:
             dates = np.append(longest[longest < dates[0]], dates)
         expected.append(next_dates(dates, question.horizon, question.calendar))

@@ -51,7 +51,7 @@ def test_a_preset_spells_out_every_key_and_imposes_no_column(desk, table, preset
     by_kind = {block["kind"]: block for block in DEFAULTS["models"].values()}
     overlay = presets.read_preset(preset)
     assert desk.params["models"] == {
-        name: by_kind[block["kind"]] | dict(block)
+        name: by_kind.get(block["kind"], {}) | dict(block)
         for name, block in overlay.get("models", DEFAULTS["models"]).items()
     }
     assert desk.params["clean"] == DEFAULTS["clean"]

@@ -62,6 +62,8 @@ def test_a_stock_that_stops_keeps_its_last_return_and_is_counted(ragged):
     assert own["observed_return"].iloc[-1] == 0
     assert "S003" in result.study.notes["stopped"]
     assert "S003" not in set(result.next["series"])
+    expected = [row.origin_date + pd.offsets.BDay(row.horizon) for row in result.next.itertuples()]
+    assert list(result.next["target_date"]) == expected
     assert not any("survivors" in caveat for caveat in result.study.caveats)
 
 
