@@ -26,7 +26,7 @@ STUDIES = {
     "demand": (
         [
             *["--preset", "demand", "--data", Path("other/germany_electricity_daily.csv")],
-            *["--price-column", "Consumption"],
+            *["--price-column", "Consumption", "--calendar", "DE"],
         ],
         {},
     ),
