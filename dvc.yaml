@@ -47,6 +47,7 @@ stages:
       - nextclose/core
       - nextclose/datasets/settings.py
       - nextclose/datasets/columns.py
+      - nextclose/datasets/history.py
       - nextclose/datasets/rhythms.py
       - nextclose/datasets/spacing.py
       - nextclose/datasets/fetch
@@ -280,6 +281,7 @@ stages:
       - data/benchmarks
       - data/forecasts
       - data/split
+      - data/input  # for the issued forecasts of the track record
       - metrics/covariates.json
       - ledger.json
       - stages/evaluate.py
@@ -297,6 +299,7 @@ stages:
       - metrics/predictions.csv
       - metrics/test_predictions.csv
       - metrics/next.csv
+      - metrics/track_record.csv
       - metrics/details
     metrics:
       - metrics/test: {cache: false}
@@ -347,6 +350,7 @@ stages:
       - metrics/scores.csv
       - metrics/test_predictions.csv
       - metrics/next.csv
+      - metrics/track_record.csv
       - metrics/details
       - plots/validation
       - plots/test

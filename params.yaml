@@ -17,6 +17,7 @@ data:                     # `nextclose use` keeps this block up to date
   url: https://github.com/bashtage/arch/tree/main/arch/data/sp500
   retrieved: null
   licence: Yahoo Finance data, as shipped in the arch package
+  appended: []            # later exports that `nextclose use --append` has joined to it
   covariates: []          # files of other variables, each with its source and sha256
   membership: null        # for a ranking: a file of ticker, start date and end date
 

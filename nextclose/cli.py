@@ -125,13 +125,17 @@ def use(
         list[str] | None,
         typer.Argument(metavar="[SOURCE]", help=f"{SOURCES} Default: where the data came from."),
     ] = None,
+    append: Annotated[
+        bool, _help("Join exports of the latest rows to the end of the data.", None, "--append")
+    ] = False,
     **options: Any,
 ) -> None:
-    """Switch this study's data, or refresh it."""
+    """Switch this study's data, refresh it, or append to it."""
+    from nextclose.project import appending
     from nextclose.project.request import Request
     from nextclose.project.use import use
 
-    use(_checked_study(), Request.of(source, options))
+    (appending.append if append else use)(_checked_study(), Request.of(source, options))
 
 
 @app.command()

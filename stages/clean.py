@@ -32,6 +32,7 @@ def main() -> None:
             basis=param("data.basis", Basis),  # type: ignore[arg-type]
             ticker=param("data.ticker", str | None),  # type: ignore[arg-type]
             answers=answers,
+            pieces=snapshot.find_pieces(RAW),
         )
     finally:
         # New rows come only with a question, so a stage that succeeds never changes its input.
@@ -43,7 +44,8 @@ def main() -> None:
 
     index, records = [], []
     for position, file in enumerate(snapshot.find_covariates(RAW)):
-        table, about = read_covariate(file, settings, cleaned.prices["series"].unique(), cleaned)
+        series, pieces = cleaned.prices["series"].unique(), snapshot.find_pieces(RAW, position)
+        table, about = read_covariate(file, settings, series, cleaned, pieces)
         write_table(f"data/clean/covariates/{position}.parquet", table)
         index.append({"name": stem(file.name), "file": f"{position}.parquet"})
         records.append(about)

@@ -43,6 +43,7 @@ def main() -> None:
         },
         drawn=settings.drawn(tested["series"].unique()),
         zoom=settings.zoom,
+        track_record=read_csv("metrics/track_record.csv"),
     )
     write_text("report.html", render(results))
     print(verdicts.headline)

@@ -72,7 +72,7 @@ def test_newer_prices_move_the_origin_as_a_table_or_a_file(root, prices, tmp_pat
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.tail(5), "lack 2016-07-13, the study's last date"),
+        (lambda table: table.tail(5), "leaves a gap.*ends on 2016-07-13"),
         (lambda table: table.assign(close=table["close"] * 0.997), "dividend or split rescaled"),
         (lambda table: table.assign(close=table["close"].mask(table.index == 405, -1)), "negative"),
         (lambda table: "no such file.csv", "does not exist"),

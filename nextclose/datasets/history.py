@@ -60,11 +60,11 @@ def copied_opens(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
     # Adjusting prices afterwards hides their rounding, so a gap that is tiny beside the usual move
     # counts as none too.
     usual_move = np.median(np.abs(np.diff(closes))) if len(gaps) else 0.0
-    rounding = max(_last_digit(opens) / 2, _last_digit(closes) / 2, usual_move / 20)
+    rounding = max(last_digit(opens) / 2, last_digit(closes) / 2, usual_move / 20)
     return np.append(False, gaps <= rounding * (1 + 1e-6))
 
 
-def _last_digit(values: np.ndarray) -> float:
+def last_digit(values: np.ndarray) -> float:
     """The unit to which `values` are rounded, such as 0.01; 0 if they have many decimals."""
     known = values[np.isfinite(values)]
     exact = (10.0**-n for n in range(7) if np.allclose(known, known.round(n), rtol=1e-12, atol=0))

@@ -3,12 +3,13 @@
 import re
 import zoneinfo
 from itertools import combinations
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nextclose.core.errors import StudyError
-from nextclose.core.settings import IsoDate, Settings, iso_moment
+from nextclose.core.settings import IsoDate, Settings, iso_moment, parse
 
 Kind = Literal["price", "quantity", "variance"]
 Basis = Literal["adjusted", "split_adjusted", "unadjusted", "unknown"]
@@ -40,7 +41,17 @@ def _unpinned(given: object) -> object:
     return {"source": given} if isinstance(given, str) else given
 
 
-class DataSettings(Source):
+class Piece(Source):
+    """A later export that continues a file."""
+
+    clean: dict[str, Any] = Field(default_factory=dict)  # where its layout differs from that file's
+
+
+class Appendable(Source):
+    appended: list[Piece] = Field(default_factory=list)  # oldest first
+
+
+class DataSettings(Appendable):
     kind: Kind = "price"
     basis: Basis = "unknown"
     calendar: str | None = None
@@ -50,7 +61,7 @@ class DataSettings(Source):
     url: str | None = None
     retrieved: IsoDate | None = None
     licence: str | None = None
-    covariates: list[Source] = Field(default_factory=list)
+    covariates: list[Appendable] = Field(default_factory=list)
     membership: Annotated[Source | None, BeforeValidator(_unpinned)] = None
 
 
@@ -130,3 +141,13 @@ class CleanSettings(Settings):
             if both := sorted(set(getattr(self, one)) & set(getattr(self, other))):
                 raise ValueError(f"{both[0]} is in both {other} and {one}. Keep one")
         return self
+
+
+class PieceFile(NamedTuple):
+    """A piece where it is on disk."""
+
+    path: Path
+    clean: dict[str, Any]
+
+    def settings(self, shared: CleanSettings) -> CleanSettings:
+        return parse(CleanSettings, dict(shared) | self.clean, "data.appended.clean")

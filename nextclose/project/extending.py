@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
@@ -15,6 +14,7 @@ from nextclose.core.settings import parse
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.clocks import load_clock
 from nextclose.datasets.cleaning.covariates import read_covariate
+from nextclose.datasets.cleaning.pieces import join_pieces
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.columns import COVARIATE, MARKET_COLUMNS, label
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_covariates
@@ -26,8 +26,6 @@ from nextclose.questions.contract import load_question
 
 Data: TypeAlias = pd.DataFrame | str | Path
 
-# Two downloads of one history differ by rounding; a dividend rescales it by more than this.
-SAME_PRICE = 1e-4
 # The keys of `clean` that hold for a table too, which has no file's layout.
 KEPT_FOR_TABLES = {
     "real_moves", "drop_rows", "mismatched_bars", "resample", "unfinished", "merge_columns",
@@ -74,56 +72,49 @@ def extend(
         cleaned = read_prices(
             *as_file(prices), kind=data.kind, basis=data.basis, ticker=ticker, continuing=clock
         )
-        newer = cleaned.prices
+        newer = _whole_bars(cleaned.prices, cleaned.record)
         for number, (name, table) in enumerate(files):
             if name in covariates:
-                more, _ = read_covariate(*as_file(covariates[name]), names, cleaned)
+                more, about = read_covariate(*as_file(covariates[name]), names, cleaned)
                 # A day that was merged from intraday bars may have been only partly known.
                 last = max(known["date"].max(), more["date"].min())
-                files[number] = (name, _append(table[table["date"] <= last], more))
+                settled, more = table[table["date"] <= last], _whole_bars(more, about)
+                files[number] = (name, _continued(settled, more, covariates[name], False))
 
-    _require_same_history(known, newer)
+    rows = _continued(known, newer, prices, True)
     train_end = tested.train["date"].max()
     joining = parse(CovariateSettings, params["covariates"], "covariates")
-    rows, _ = join_covariates(_append(known, newer), files, joining, train_end, data.kind)
+    rows, _ = join_covariates(rows, files, joining, train_end, data.kind)
     validation_end = tested.validation["date"].max() if len(tested.validation) else None
     question = load_question(partial(value_at, params))
     rows = question.with_universe(rows, load_membership(root / "data/clean"))
     return question.with_columns(split_rows(rows, train_end, validation_end))
 
 
-def _append(known: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:
-    """`known`, and the rows of `newer` that come after its last date in each series."""
-    keys = ["series", "date"] if "series" in known else ["date"]
-    if len(keys) == 1:
-        ends = known["date"].max()
-    elif "series" in newer:
-        ends = known.groupby("series")["date"].max().reindex(newer["series"]).to_numpy()
-    else:
-        raise StudyError("That covariate file has a row per series. Give it a series column.")
-    later = newer[newer["date"] > ends].reindex(columns=known.columns)
-    return pd.concat([known, later]).sort_values(keys, ignore_index=True)
+def _whole_bars(table: pd.DataFrame, record: dict[str, Any]) -> pd.DataFrame:
+    """If the rows were merged from shorter bars, only the close of the first can be trusted."""
+    if all(decision["kind"] != "resampled" for decision in record["decisions"]):
+        return table
+    first = table["date"] == table["date"].min()
+    others = table.columns.difference(["series", "date", "close"])
+    return table.assign(**{name: table[name].mask(first) for name in others})
 
 
-def _require_same_history(known: pd.DataFrame, newer: pd.DataFrame) -> None:
-    """A gap or a rescaled history would reach the models as one huge move."""
-    last = known.groupby("series").tail(1).set_index("series")
-    for series, rows in newer.groupby("series"):
-        if series not in last.index:
-            raise StudyError(f"The study has no series called {series!r}. Leave its prices out.")
-        date, close = last.loc[series, ["date", "close"]]
-        again = rows.loc[rows["date"] == date, "close"]
-        if again.empty:
-            raise StudyError(
-                f"The newer prices of {series} lack {write_moment(date)}, the study's last date. "
-                "Include it, to show that no row is missing and nothing was rescaled."
-            )
-        if not np.isclose(again.iloc[0], close, rtol=SAME_PRICE, atol=0):
-            raise StudyError(
-                f"{series} closed at {close:g} on {write_moment(date)} in the study, but at "
-                f"{again.iloc[0]:g} in the newer prices. If a dividend or split rescaled them, "
-                "run `nextclose use` on the new file, then `dvc repro`."
-            )
+def _continued(
+    known: pd.DataFrame, newer: pd.DataFrame, given: Data, are_prices: bool
+) -> pd.DataFrame:
+    """`known` and the rows after it. Its scale must stay, since scalers were fitted on it."""
+    file = "The table" if isinstance(given, pd.DataFrame) else Path(given).name
+    table, (joined,) = join_pieces(known, [(file, newer)], are_prices)
+    for series in joined.new_series:
+        raise StudyError(f"The study has no series called {series!r}. Leave its rows out.")
+    for name, factor in joined.factors.items():
+        option = "--append" if are_prices else "--append --covariate"
+        raise StudyError(
+            f"{file} has {name} at {factor:.6g} times the study's values, so a dividend or split "
+            f"rescaled them. Run `nextclose use {option}` on the new file, then `dvc repro`."
+        )
+    return table
 
 
 def require_columns(fitted: FittedInput, tested: Splits, extended: Splits) -> None:

@@ -48,7 +48,7 @@ def dump(params: CommentedMap) -> str:
     stream = io.StringIO()
     _yaml().dump(params, stream)
     # ruamel ties a blank line to the key above it, so one can end up inside a block or go missing.
-    text = re.sub(r"(?m)^(  covariates:.*)\n\n+(?= +- )", r"\1\n", stream.getvalue())
+    text = re.sub(r"(?m)^(  (?:covariates|appended):.*)\n\n+(?= +- )", r"\1\n", stream.getvalue())
     return re.sub(r"(?m)^( +\S.*\n)(?=\w)", r"\1\n", text)
 
 

@@ -61,6 +61,7 @@ def preview_data(
             basis=data.basis,
             ticker=data.ticker,
             answers=answers,
+            pieces=prices.pieces,
         )
     except OpenQuestion as question:
         preview.questions.append(str(question))
@@ -83,7 +84,7 @@ def preview_data(
             params_file.update(params["data"], {"ticker": series[0]})
     for covariate in covariates:
         try:
-            _, about = read_covariate(covariate.path, clean, series, cleaned)
+            _, about = read_covariate(covariate.path, clean, series, cleaned, covariate.pieces)
         except OpenQuestion as question:
             preview.questions.append(str(question))
         else:

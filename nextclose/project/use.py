@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,19 @@ from nextclose.core.files import write_text
 from nextclose.core.moments import has_times, write_moment
 from nextclose.core.params import parse_params
 from nextclose.core.settings import parse
+from nextclose.core.words import counted
 from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import public_url
 from nextclose.datasets.fetch.sources import SAMPLE
-from nextclose.datasets.settings import CleanSettings, DataSettings
+from nextclose.datasets.settings import Appendable, CleanSettings, DataSettings, PieceFile
 from nextclose.datasets.splits import SplitSettings, boundaries
 from nextclose.datasets.versions import incoming
 from nextclose.datasets.versions.changes import Changes, read_for_comparison
 from nextclose.datasets.versions.incoming import Incoming
-from nextclose.datasets.versions.store import find_version, installing
+from nextclose.datasets.versions.store import find_pieces, find_version, installing
 from nextclose.project import params_file, presets, scaffold
+from nextclose.project.issuing import issued_forecasts
 from nextclose.project.preview import NO_PROVENANCE, preview_data
 from nextclose.project.request import Request
 
@@ -42,6 +45,7 @@ LAYOUT = (
 # The size of the bars is the study's own choice, and stays whatever its data.
 BARS = ("resample", "unfinished")
 HISTORY = tuple(key for key in CleanSettings.model_fields if key not in (*LAYOUT, *BARS))
+FEWEST_COMMON = 5
 DRAFT = ".nextclose/params.yaml"
 
 
@@ -49,8 +53,11 @@ def use(root: Path, request: Request) -> None:
     text = (root / "params.yaml").read_text(encoding="utf-8-sig")
     split = parse(SplitSettings, parse_params(text)["split"], "split")
     params = params_file.load(text)
-    data, _ = params_file.data_settings(params)
+    data, clean = params_file.data_settings(params)
     previous, answers = find_version(root, data), AnswerFile.read(root)
+    held = previous and Incoming(
+        data.source, data.sha256 or "", previous, previous, pieces=find_pieces(root, data) or ()
+    )
     public = [request.data.get("url", ""), *(pin.source for pin in (data, *data.covariates))]
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -60,21 +67,26 @@ def use(root: Path, request: Request) -> None:
         membership = incoming.gather_membership(
             request.membership, data.membership, root, Path(scratch), keep or bool(request.source)
         )
+        named = {file.source for file in covariates}
         if request.source:
             prices = incoming.gather(request.source, root, Path(scratch), public)
         else:
             prices, own = incoming.refresh(root, data, Path(scratch), keep_copies=keep)
             covariates = list({file.source: file for file in own + covariates}.values())
         incoming.require_checksum(prices, request.sha256)
-        lines = []
-        if prices.pin != {"source": data.source, "sha256": data.sha256}:
-            lines = _update_for_new_data(root, params, answers, previous, prices, request, split)
+        prices, appended = _with_pieces(root, prices, data, named=bool(request.source))
+        lines, issued = [], []
+        if prices.pin | {"appended": appended} != _pin(data) | {"appended": _pieces(data)}:
+            lines, grew = _update_for_new_data(root, params, answers, held, prices, request, split)
+            if held and grew:
+                issued, said = issued_forecasts(root, held, clean, data.kind, Path(scratch))
+                lines += said
+            if data.appended and not appended:
+                lines.append(f"This replaces {counted(len(data.appended), 'appended piece')} too.")
         elif not keep:
             lines = ["No price has changed."]
-        pins = {covariate.source: covariate.model_dump() for covariate in data.covariates}
-        covariates = [file for file in covariates if file.pin != pins.get(file.source)]
-        pins |= {covariate.source: covariate.pin for covariate in covariates}
-        pinned = {**prices.pin, "covariates": list(pins.values())}
+        covariates, pins = _pin_covariates(root, covariates, data, named)
+        pinned = {**prices.pin, "appended": appended, "covariates": pins}
         params_file.update(params["data"], pinned | request.data)
         params_file.update(params["clean"], request.clean)
         preview = preview_data(params, prices, covariates, answers, membership)
@@ -82,13 +94,7 @@ def use(root: Path, request: Request) -> None:
         if "calendar" in request.data and data.calendar is None:
             lines += presets.add_holidays(params)
         lines += presets.adapt_to_data(params, new_kind, bool(pins) and not data.covariates)
-        with installing(root, [prices, *covariates, *membership]):
-            scaffold.track_inputs(root)
-            # Writing a draft and renaming it means that a full disk cannot leave half a file.
-            write_text(root / DRAFT, params_file.dump(params))
-            (root / DRAFT).replace(root / "params.yaml")
-        if answers.changed:
-            answers.save(root)
+        save(root, params, answers, [prices, *covariates, *membership, *issued])
 
     if previous and prices.sha256 != data.sha256 and previous.is_relative_to(root / "data"):
         kept = find_version(root, data)
@@ -98,23 +104,87 @@ def use(root: Path, request: Request) -> None:
     preview.show(["dvc repro"])
 
 
+def save(root: Path, params: CommentedMap, answers: AnswerFile, files: list[Incoming]) -> None:
+    """Install the `files` and write params.yaml, or fail with neither changed."""
+    with installing(root, files):
+        scaffold.track_inputs(root)
+        # Writing a draft and renaming it means that a full disk cannot leave half a file.
+        write_text(root / DRAFT, params_file.dump(params))
+        (root / DRAFT).replace(root / "params.yaml")
+    if answers.changed:
+        answers.save(root)
+
+
+def _pin(pinned: Appendable) -> dict[str, Any]:
+    return {"source": pinned.source, "sha256": pinned.sha256}
+
+
+def _pieces(pinned: Appendable) -> list[dict[str, Any]]:
+    return [piece.model_dump(exclude_defaults=True) for piece in pinned.appended]
+
+
+def _with_pieces(
+    root: Path, new: Incoming, pinned: Appendable, named: bool
+) -> tuple[Incoming, list[dict[str, Any]]]:
+    """`new` with the pieces that still continue it, and their entries for params.yaml.
+
+    A file that the user has `named`, or that its origin has changed, is a whole history and
+    replaces them. Otherwise they stay, and any that was edited in data/input is pinned anew.
+    """
+    if named or (new.origin and new.sha256 != pinned.sha256):
+        return new, []
+    pieces, entries = [], _pieces(pinned)
+    for piece, entry in zip(pinned.appended, entries, strict=True):
+        path = sources.locate(piece.source, root)
+        if not path.exists():
+            raise StudyError(
+                f"The appended {piece.source} is missing. Run `dvc pull`, or replace the data "
+                "with a whole history: nextclose use FILE."
+            )
+        entry["sha256"] = sources.checksum(path)
+        pieces.append(PieceFile(path, piece.clean))
+    return replace(new, pieces=tuple(pieces)), entries
+
+
+def _pin_covariates(
+    root: Path, files: list[Incoming], data: DataSettings, named: set[str]
+) -> tuple[list[Incoming], list[dict[str, Any]]]:
+    """Those of the `files` that are new or have changed, and all the entries of data.covariates."""
+    pinned = {covariate.source: covariate for covariate in data.covariates}
+    pins = {source: own.model_dump(exclude_defaults=True) for source, own in pinned.items()}
+    changed = []
+    for file in files:
+        pin: dict[str, Any] = file.pin
+        if file.source in pinned:
+            file, appended = _with_pieces(root, file, pinned[file.source], file.source in named)
+            pin |= {"appended": appended} if appended else {}
+        if pin != pins.get(file.source):
+            changed.append(file)
+            pins[file.source] = pin
+    return changed, list(pins.values())
+
+
 def _update_for_new_data(
     root: Path,
     params: CommentedMap,
     answers: AnswerFile,
-    previous: Path | None,
+    held: Incoming | None,
     prices: Incoming,
     request: Request,
     split: SplitSettings,
-) -> list[str]:
-    """Keep in `params` what still holds for the new data, clear the rest, and say what changed."""
+) -> tuple[list[str], bool]:
+    """Keep in `params` what still holds for the new data, and clear the rest.
+
+    Returns what to say of the changes, and whether the same series now has later rows.
+    """
     data, clean = params_file.data_settings(params)
     defaults, before = CleanSettings().model_dump(), clean.model_dump()
-    old = read_for_comparison(previous, clean, data.kind) if previous else None
+    old = read_for_comparison(held.path, clean, data.kind, held.pieces) if held else None
     # Clear as few of the old settings as it takes to read the new file.
     for cleared in ((), LAYOUT, HISTORY, LAYOUT + HISTORY):
         values = before | {key: defaults[key] for key in cleared} | request.clean
-        new = read_for_comparison(prices.path, CleanSettings.model_construct(**values), data.kind)
+        settings = CleanSettings.model_construct(**values)
+        new = read_for_comparison(prices.path, settings, data.kind, prices.pieces)
         if new is not None:
             break
     else:
@@ -134,16 +204,19 @@ def _update_for_new_data(
         answers.clear()
         lines.append(f"Cleared {ANSWERS_FILE}, which was about the previous data.")
     if changes is None or old is None or new is None:
-        return [*lines, "The previous data could not be compared with this."]
+        return [*lines, "The previous data could not be compared with this."], False
+    # With hardly a date in common, a short file cannot show that it is another series.
+    if same or (len(changes.rows.dropna()) < FEWEST_COMMON and len(new) < len(old) / 4):
+        _refuse_recent_rows_alone(old, new, split, prices, request)
     if not same:
         lines.append("This is another series, so every model will be trained anew.")
         if isinstance(split.train_end, str):
             lines.append(
                 f"Check that split.train_end ({split.train_end}) and split.validation_end suit it."
             )
-        return lines
-    _refuse_recent_rows_alone(old, new, split, prices, request)
-    return lines + changes.describe() + _freeze_split(params, split, old["date"], changes)
+        return lines, False
+    lines += changes.describe() + freeze_split(params, split, old["date"], changes)
+    return lines, changes.extended
 
 
 def _refuse_recent_rows_alone(
@@ -157,8 +230,8 @@ def _refuse_recent_rows_alone(
     if first > old["date"].min():
         raise StudyError(
             f"{prices.path.name} starts on {write_moment(first)}, after this study's training "
-            "period. `use` replaces the data rather than adding to it: export the whole history, "
-            "or start a new study with `nextclose init`."
+            "period. `use` replaces the data rather than adding to it: run `nextclose use "
+            "--append` on it, export the whole history, or start a new study with `nextclose init`."
         )
 
 
@@ -189,8 +262,12 @@ def _vendor(origin: str) -> str | None:
     return origin if sources.is_remote(origin) or origin == SAMPLE else None
 
 
-def _freeze_split(
-    params: CommentedMap, split: SplitSettings, old_dates: pd.Series, changes: Changes
+def freeze_split(
+    params: CommentedMap,
+    split: SplitSettings,
+    old_dates: pd.Series,
+    changes: Changes,
+    say_retrain: bool = True,
 ) -> list[str]:
     """Freeze shares as dates when a series grows, so that new rows only lengthen the test split."""
     try:
@@ -208,6 +285,6 @@ def _freeze_split(
         params_file.update(params["split"], frozen)
         shown = ", ".join(f"{key} {date}" for key, date in frozen.items())
         lines.append(f"Froze the split as dates ({shown}), so new rows join the test split.")
-    if changes.first_changed <= (validation_end or train_end):
+    if say_retrain and changes.first_changed <= (validation_end or train_end):
         lines.append("Rows before the test split have changed, so the models will retrain.")
     return lines

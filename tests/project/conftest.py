@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from nextclose.core.params import parse_params
+from nextclose.project.appending import append
 from nextclose.project.init import init
 from nextclose.project.request import Request
 from nextclose.project.use import use
@@ -64,6 +65,11 @@ def desk(tmp_path, capsys, monkeypatch):
                 self.root,
                 Request.of(source and [source], options | {"covariate": list(covariates)}),
             )
+            return capsys.readouterr().out
+
+        def append(self, source=None, covariates=(), **options):
+            options |= {"covariate": list(covariates)}
+            append(self.root, Request.of(source and [source], options))
             return capsys.readouterr().out
 
         @property

@@ -1,6 +1,6 @@
 """A covariate file, read by the same rules as prices but with every numeric column kept."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +13,65 @@ from nextclose.datasets.cleaning.clocks import Clock, on_clock
 from nextclose.datasets.cleaning.findings import Findings
 from nextclose.datasets.cleaning.layouts import value_columns
 from nextclose.datasets.cleaning.merging import merge_columns
+from nextclose.datasets.cleaning.pieces import join_pieces, note_pieces
 from nextclose.datasets.cleaning.prices import Cleaned
 from nextclose.datasets.cleaning.rows import DatedRows, read_rows
 from nextclose.datasets.formats.choices import Choice
 from nextclose.datasets.formats.unpacking import check_size
-from nextclose.datasets.settings import CleanSettings
+from nextclose.datasets.settings import CleanSettings, PieceFile
 
 # These settings are about the price file. A covariate file uses one only where it is ambiguous.
 SHARED = ("date_order", "date_origin", "time_zone", "decimal", "sheet")
 
 
 def read_covariate(
-    path: Path, settings: CleanSettings, series: Collection[str], prices: Cleaned | None = None
+    path: Path,
+    settings: CleanSettings,
+    series: Collection[str],
+    prices: Cleaned | None = None,
+    pieces: Sequence[PieceFile] = (),
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table ([series,] date, then numbers; one row a date), and the record of reading it.
 
     The rows of the study's `series` keep their series column.
     Other tickers describe the market at large, and each gets columns of its own. Intraday
     bars are put on the clock of the `prices`, and merged into days if those are daily or longer.
+    The `pieces` are joined to the end of the file.
     """
+    table, clock, how, findings = _read_file(path, settings, prices.clock if prices else None)
+    appended = []
+    if pieces:
+        theirs = clock or (prices.clock if prices else None)
+        later = (
+            (
+                piece.path.name,
+                _read_file(piece.path, piece.settings(settings), theirs, bool(clock))[0],
+            )
+            for piece in pieces
+        )
+        table, joined = join_pieces(table, later, are_prices=False)
+        appended = note_pieces(joined, findings)
+    if clock and not (prices and has_times(prices.prices["date"])):
+        table = _by_day(table, clock, settings, prices.closing if prices else None, findings)
+    table = _for_series(table[["series", "date", *value_columns(table)]], series, path.name)
+    first, last = write_moments([table["date"].min(), table["date"].max()])
+    record = {
+        "file": path.name,
+        "rows": len(table),
+        "first": first,
+        "last": last,
+        "columns": [name for name in table if name not in ("series", "date")],
+        **how,
+        "appended": appended,
+        "decisions": findings.decisions,
+    }
+    return table.reset_index(drop=True), record
+
+
+def _read_file(
+    path: Path, settings: CleanSettings, theirs: Clock | None, intraday: bool = False
+) -> tuple[pd.DataFrame, Clock | None, dict[str, str], Findings]:
+    """A long table in order of time, its clock, how it was read and what was decided."""
     rows, findings = _read_rows(path, settings)
     for column in rows.columns:
         rows.refuse_if_mostly_text(column, settings)
@@ -39,10 +79,10 @@ def read_covariate(
     rules.settle_unreadable(rows.undated + cells, settings, findings)
     table = _table(rows)
     names = value_columns(table)
-    theirs = prices.clock if prices else None
+    zone = theirs.zone if theirs else None
     # Taking a bar's stamp for its start can only make it join late, never early.
     reading = settings.model_copy(update={"stamped": "start"})
-    table, clock = on_clock(table, reading, path.name, findings, theirs.zone if theirs else None)
+    table, clock = on_clock(table, reading, path.name, findings, zone, intraday)
     if clock and theirs and (clock.zone is None) != (theirs.zone is None):
         unzoned = path.name if theirs.zone else "the prices"
         raise Choice(
@@ -57,20 +97,7 @@ def read_covariate(
         table[names] = table[names].mask(infinite)
     table = rules.one_row_a_date(rules.in_order(table), names, settings, findings)
     findings.raise_questions(path.name)
-    if clock and not (prices and has_times(prices.prices["date"])):
-        table = _by_day(table, clock, settings, prices.closing if prices else None, findings)
-    table = _for_series(table[["series", "date", *value_columns(table)]], series, path.name)
-    first, last = write_moments([table["date"].min(), table["date"].max()])
-    record = {
-        "file": path.name,
-        "rows": len(table),
-        "first": first,
-        "last": last,
-        "columns": [name for name in table if name not in ("series", "date")],
-        **rows.how,
-        "decisions": findings.decisions,
-    }
-    return table.reset_index(drop=True), record
+    return table, clock, rows.how, findings
 
 
 def _by_day(

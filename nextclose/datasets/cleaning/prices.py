@@ -1,5 +1,6 @@
 """A file or folder of prices, read and cleaned."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,19 @@ from nextclose.datasets.cleaning.answers import ANSWERS_FILE, AnswerFile, ask_ab
 from nextclose.datasets.cleaning.bar_checks import check_bars
 from nextclose.datasets.cleaning.clocks import Clock, on_clock
 from nextclose.datasets.cleaning.corrections import correct, drop_named_rows
-from nextclose.datasets.cleaning.findings import Findings
+from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings
 from nextclose.datasets.cleaning.jumps import find_jumps
 from nextclose.datasets.cleaning.layouts import ADJUSTED, find_parts, value_columns
 from nextclose.datasets.cleaning.negatives import drop_non_positive
 from nextclose.datasets.cleaning.other_columns import adjust_other_columns
+from nextclose.datasets.cleaning.pieces import join_pieces, note_pieces
 from nextclose.datasets.cleaning.resampling import closing_times, resample
 from nextclose.datasets.cleaning.rows import read_rows
 from nextclose.datasets.cleaning.stated_splits import with_stated_splits
 from nextclose.datasets.fetch.sources import files_of, stem
 from nextclose.datasets.formats.names import BAR_ROLES
 from nextclose.datasets.formats.unpacking import check_size
-from nextclose.datasets.settings import Basis, CleanSettings, Kind, OpenQuestion
+from nextclose.datasets.settings import Basis, CleanSettings, Kind, OpenQuestion, PieceFile
 
 UNNAMED = "series"
 
@@ -48,6 +50,7 @@ def read_prices(
     answers: AnswerFile | None = None,
     ask: bool = True,
     continuing: Clock | None = None,
+    pieces: Sequence[PieceFile] = (),
 ) -> Cleaned:
     """Read and clean `path`, or raise one OpenQuestion with everything the user must answer.
 
@@ -55,23 +58,29 @@ def read_prices(
     file names its own. Many questions about prices are added to `answers`, for the caller to save.
     With `ask` off, prices are neither checked nor corrected, and questions about rows take their
     default answer, which is good enough to compare two versions of a file. Newer rows for an
-    intraday study are put on the clock that they are `continuing`.
+    intraday study are put on the clock that they are `continuing`. The `pieces` are joined to the
+    end before prices are checked, so that checks and answers apply to the whole history.
     """
     settings, findings = settings or CleanSettings(), Findings()
     table, files = _read_files(path, settings, ticker, findings)
     named = set(table["series"].cat.categories)
     zone = continuing.zone if continuing else None
     table, clock = on_clock(table, settings, path.name, findings, zone, bool(continuing))
-    table = rules.drop_missing(rules.in_order(table), findings)
-    are_prices = kind == "price"
-    if are_prices:
-        table, are_prices = drop_non_positive(table, settings, findings)
-    table = rules.one_row_a_date(table, ["close"], settings, findings)
+    table, are_prices = _usable_rows(table, settings, kind, findings)
+    answered, appended = answers.added_to(settings) if answers else settings, []
+    if pieces and len(table):
+        later = (_read_piece(piece, settings, kind, named, clock, findings) for piece in pieces)
+        wrong = [*answered.drop_rows, *answered.rescale_rows]
+        by_clock = clock and table[TRADING_DAY].equals(table["date"].dt.normalize())
+        table, joined = join_pieces(table, later, wrong_rows=wrong)
+        if by_clock:
+            # A piece that is written in another zone has its midnight elsewhere.
+            table[TRADING_DAY] = table["date"].dt.normalize()
+        appended = note_pieces(joined, findings)
     if ask:
         if are_prices and len(table):
             table = _check_prices(table, settings, basis, answers, findings)
         else:
-            answered = answers.added_to(settings) if answers else settings
             table = drop_named_rows(table, answered, findings)
         findings.raise_questions(path.name)
     if table.empty:
@@ -102,6 +111,7 @@ def read_prices(
         **({"clock": asdict(clock)} if clock else {}),
         "basis": basis,
         "files": files,
+        "appended": appended,
         "decisions": findings.decisions,
     }
     leading = ["series", "date", "close", *(name for name in BAR_ROLES if name in table)]
@@ -109,6 +119,50 @@ def read_prices(
     names = table["series"].cat.categories.astype("str").array.take(table["series"].cat.codes)
     prices = table[leading + others].reset_index(drop=True).assign(series=names)
     return Cleaned(prices, record, clock, closing)
+
+
+def _usable_rows(
+    table: pd.DataFrame, settings: CleanSettings, kind: Kind, findings: Findings
+) -> tuple[pd.DataFrame, bool]:
+    """The rows in order, one for each date that has a value, and whether they pass as prices."""
+    table = rules.drop_missing(rules.in_order(table), findings)
+    are_prices = kind == "price"
+    if are_prices:
+        table, are_prices = drop_non_positive(table, settings, findings)
+    return rules.one_row_a_date(table, ["close"], settings, findings), are_prices
+
+
+def _read_piece(
+    piece: PieceFile,
+    shared: CleanSettings,
+    kind: Kind,
+    series: set[str],
+    clock: Clock | None,
+    findings: Findings,
+) -> tuple[str, pd.DataFrame]:
+    """The name and rows of a piece. If it names no series, it is the only one or its file's."""
+    settings, own = piece.settings(shared), Findings(questions=findings.questions)
+    table, _ = _read_files(piece.path, settings, None, own)
+    names = list(table["series"].cat.categories)
+    if len(names) == 1 and (len(series) == 1 or names == [UNNAMED]):
+        name = next(iter(series)) if len(series) == 1 else stem(piece.path.name)
+        table = _renamed(table, {names[0]: name})
+    elif len(series) == 1 and series < set(names):
+        table = table[table["series"].isin(series)]
+    zone = clock.zone if clock else None
+    table, its = on_clock(table, settings, piece.path.name, own, zone, bool(clock))
+    if its and not clock:
+        raise StudyError(
+            f"{piece.path.name} has intraday bars, but the data that it should continue has not. "
+            "Export bars of the same size."
+        )
+    table, _ = _usable_rows(table, settings, kind, own)
+    if table.empty:
+        raise StudyError(f"{piece.path.name} has no row with a date and a price. Export it again.")
+    # Exports overlap, so most of what is decided about one has been said of the one before.
+    findings.decisions += [new for new in own.decisions if new not in findings.decisions]
+    findings.answer_in |= own.answer_in
+    return piece.path.name, table
 
 
 def _check_prices(

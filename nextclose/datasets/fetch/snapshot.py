@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from nextclose.core.errors import StudyError
+from nextclose.core.files import read_json, write_json
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import download_url, public_url
 from nextclose.datasets.formats.unpacking import check_size
-from nextclose.datasets.settings import PROVENANCE, DataSettings, Source
+from nextclose.datasets.settings import PROVENANCE, Appendable, DataSettings, PieceFile, Source
 
 
 def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
         {"name": file.name, "bytes": file.stat().st_size, "sha256": sources.checksum(file)}
         for file in sources.files_of(prices)
     ]
+    record["appended"] = _copy_pieces(data, "data", root, raw / "appended/prices")
     record["covariates"] = []
     for position, covariate in enumerate(data.covariates):
         key = f"data.covariates.{position}"
@@ -30,6 +32,8 @@ def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
             raise StudyError(f"params.yaml: {key}.source is a folder. List each of its files.")
         target = raw / "covariates" / f"{position:03}" / saved.name
         record["covariates"].append(_copy_verified(covariate, key, saved, target))
+        if pieces := _copy_pieces(covariate, key, root, raw / "appended" / str(position)):
+            record["covariates"][-1]["appended"] = pieces
     if data.membership:
         saved = sources.locate(data.membership.source, root, sources.MEMBERSHIP)
         if saved.is_dir():
@@ -37,6 +41,19 @@ def take_snapshot(data: DataSettings, root: Path, raw: Path) -> dict[str, Any]:
         target = raw / "membership" / saved.name
         record["membership"] = _copy_verified(data.membership, "data.membership", saved, target)
     return record
+
+
+def _copy_pieces(pinned: Appendable, key: str, root: Path, folder: Path) -> list[dict[str, Any]]:
+    """Copy and verify the pieces appended to a file, and list them in the `folder`'s index."""
+    records, index = [], []
+    for position, piece in enumerate(pinned.appended):
+        saved = sources.locate(piece.source, root)
+        name = f"{position:04}/{saved.name}"
+        records.append(_copy_verified(piece, f"{key}.appended.{position}", saved, folder / name))
+        index.append({"file": name, "clean": piece.clean})
+    if index:
+        write_json(folder / "index.json", index)
+    return records
 
 
 def _copy_verified(pinned: Source, key: str, saved: Path, target: Path) -> dict[str, Any]:
@@ -76,6 +93,13 @@ def find_covariates(raw: Path) -> list[Path]:
 
 def find_membership(raw: Path) -> Path | None:
     return next(iter(_visible(raw, "membership/*")), None)
+
+
+def find_pieces(raw: Path, covariate: int | None = None) -> list[PieceFile]:
+    """The pieces appended to the prices, or to the `covariate` file at that position."""
+    index = raw / "appended" / ("prices" if covariate is None else str(covariate)) / "index.json"
+    entries = read_json(index) if index.exists() else []
+    return [PieceFile(index.parent / entry["file"], entry["clean"]) for entry in entries]
 
 
 def _visible(raw: Path, pattern: str) -> list[Path]:

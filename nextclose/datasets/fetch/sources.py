@@ -14,6 +14,8 @@ YAHOO = "yahoo:"
 INPUT = PurePosixPath("data/input")
 COVARIATES = INPUT / "covariates"
 MEMBERSHIP = INPUT / "membership"
+APPENDED = INPUT / "appended"
+ISSUED = INPUT / "issued"  # the forecasts of the track record
 TABLE_SUFFIXES = {
     ".csv", ".tsv", ".txt", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq",
 }  # fmt: skip

@@ -1,5 +1,6 @@
 """How a new version of the data differs from the old one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,13 +11,15 @@ from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment, write_moments
 from nextclose.datasets.cleaning.findings import counted, listed
 from nextclose.datasets.cleaning.prices import read_prices
-from nextclose.datasets.settings import CleanSettings, Kind
+from nextclose.datasets.settings import CleanSettings, Kind, PieceFile
 
 
-def read_for_comparison(path: Path, clean: CleanSettings, kind: Kind) -> pd.DataFrame | None:
+def read_for_comparison(
+    path: Path, clean: CleanSettings, kind: Kind, pieces: Sequence[PieceFile] = ()
+) -> pd.DataFrame | None:
     """The prices in `path` with no questions asked, or None if they cannot be read."""
     try:
-        return read_prices(path, clean, kind=kind, ask=False).prices
+        return read_prices(path, clean, kind=kind, ask=False, pieces=pieces).prices
     except StudyError:
         return None
 

@@ -13,7 +13,7 @@ from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.downloads import download_url, public_url
 from nextclose.datasets.fetch.sources import COVARIATES, INPUT, MEMBERSHIP, SAMPLE, YAHOO
 from nextclose.datasets.formats.unpacking import check_size
-from nextclose.datasets.settings import DataSettings, Source
+from nextclose.datasets.settings import DataSettings, PieceFile, Source
 from nextclose.datasets.versions.yahoo import download_yahoo
 
 SAMPLE_SHA256 = "1e028cbb9c400cc018c816ccc439b33c919387e726c3ed5ca2c05c82746059de"
@@ -39,6 +39,7 @@ class Incoming:
     target: Path  # where the study will read them
     origin: str | None = None  # where to refresh it from
     provenance: dict[str, Any] = field(default_factory=dict)  # what the source says of itself
+    pieces: tuple[PieceFile, ...] = ()  # the later exports that continue it
 
     @property
     def pin(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.files import write_json
 from nextclose.datasets.fetch import sources
 from nextclose.datasets.fetch.sources import SAMPLE, checksum_if_present
-from nextclose.datasets.settings import Source
+from nextclose.datasets.settings import Appendable, PieceFile, Source
 from nextclose.datasets.versions.incoming import ORIGINS, Incoming, read_origins
 
 VERSIONS = PurePosixPath("data/versions")
@@ -43,6 +43,13 @@ def find_version(root: Path, pinned: Source) -> Path | None:
         with suppress(StudyError):
             paths.append(sources.locate(source, root))
     return next((path for path in paths if checksum_if_present(path) == pinned.sha256), None)
+
+
+def find_pieces(root: Path, pinned: Appendable) -> tuple[PieceFile, ...] | None:
+    """The pieces appended to a file, if the study still holds them all."""
+    found = [(find_version(root, piece), piece.clean) for piece in pinned.appended]
+    pieces = tuple(PieceFile(path, clean) for path, clean in found if path)
+    return pieces if len(pieces) == len(found) else None
 
 
 def _folder(root: Path, sha256: str) -> Path:

@@ -7,8 +7,21 @@ from pathlib import Path
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path, write_text
-from nextclose.datasets.fetch.snapshot import find_covariates, find_membership, find_prices
-from nextclose.datasets.fetch.sources import COVARIATES, INPUT, MEMBERSHIP, SAMPLE, files_of, locate
+from nextclose.datasets.fetch.snapshot import (
+    find_covariates,
+    find_membership,
+    find_pieces,
+    find_prices,
+)
+from nextclose.datasets.fetch.sources import (
+    COVARIATES,
+    INPUT,
+    ISSUED,
+    MEMBERSHIP,
+    SAMPLE,
+    files_of,
+    locate,
+)
 from nextclose.datasets.settings import DataSettings, Source
 from nextclose.project.checking.scratch import DVC_CONFIG
 from nextclose.reporting.notebook.plain import DATA_FILE
@@ -30,6 +43,7 @@ LITTER = {"__pycache__", ".ipynb_checkpoints", ".DS_Store", "Thumbs.db"}
 WHOLE_HISTORY = "metrics/predictions.csv"
 SHOWING_PRICES = [
     "metrics/test_predictions.csv", "metrics/next.csv", "metrics/cleaning.json",
+    "metrics/track_record.csv",
     "metrics/details/", "plots/", "report.html", "notebook_results/", "stock_forecasting.ipynb",
 ]  # fmt: skip
 
@@ -43,6 +57,7 @@ def study_files(root: Path, data: DataSettings, with_data: bool, with_pipeline: 
         # The sample has no file under data/input, so its raw snapshot is packed instead.
         snapshots = ["data/clean" if with_pipeline else DATA_FILE]
         snapshots += ["data/raw"] if data.source == SAMPLE else []
+        snapshots += [str(ISSUED)] if with_pipeline else []
         files |= input_files(root, data) | walk(root, snapshots)
     else:
         files.pop(WHOLE_HISTORY, None)
@@ -53,7 +68,9 @@ def input_paths(data: DataSettings) -> list[tuple[Path, Source]]:
     """Each file or folder that the study reads, by path from its root. The prices come first."""
     covariates = [(locate(file.source, Path(), COVARIATES), file) for file in data.covariates]
     members = [(locate(f.source, Path(), MEMBERSHIP), f) for f in [data.membership] if f]
-    return [(locate(data.source, Path()), data), *covariates, *members]
+    pieces = [piece for file in (data, *data.covariates) for piece in file.appended]
+    appended = [(locate(piece.source, Path()), piece) for piece in pieces]
+    return [(locate(data.source, Path()), data), *covariates, *members, *appended]
 
 
 def input_files(root: Path, data: DataSettings) -> Files:
@@ -63,6 +80,8 @@ def input_files(root: Path, data: DataSettings) -> Files:
     """
     snapshots = [find_prices(root / "data/raw"), *find_covariates(root / "data/raw")]
     snapshots += filter(None, [find_membership(root / "data/raw")])
+    for position in (None, *range(len(data.covariates))):
+        snapshots += [piece.path for piece in find_pieces(root / "data/raw", position)]
     return {
         (place / file.name if snapshot.is_dir() else place).as_posix(): file
         for (place, source), snapshot in zip(input_paths(data), snapshots, strict=True)

@@ -15,6 +15,7 @@ from nextclose.reporting.page import (
     picker,
     prose,
     ranking,
+    track_record,
     tuning,
     volatility,
 )
@@ -68,6 +69,7 @@ def render(results: Results) -> str:
         "grids": grids,
         "picker": picker,
         "prose": prose,
+        "track_record": track_record,
         "tuning": tuning,
         "own": OWN_CODE.get(study.question),
     }

@@ -107,6 +107,7 @@ class Results:
     plots: Mapping[str, bytes]
     drawn: str  # the series that the plots of a single series show
     zoom: int  # how many dates a close-up shows
+    track_record: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @cached_property
     def style(self) -> Style:

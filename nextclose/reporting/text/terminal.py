@@ -12,6 +12,7 @@ from nextclose.core.moments import write_moment
 from nextclose.core.words import counted
 from nextclose.reporting.outputs import Described, DescribedVerdicts
 from nextclose.reporting.text.phrases import amount, p_value, ratio
+from nextclose.reporting.text.track_record import latest_outcomes, track_record_sentences
 from nextclose.reporting.text.volatility import loss, yearly
 
 WIDTH = 100
@@ -26,10 +27,15 @@ STYLES = {
 WORDS = {"model", "series", "verdict", "date", "origin", "target", "highest", "lowest"}
 
 
-def show(result: Described, currency: str | None = None) -> None:
+def _console() -> Console:
     # Markup is off, so that a ticker such as [b] or :x: stays text.
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
+    return console
+
+
+def show(result: Described, currency: str | None = None) -> None:
+    console = _console()
     unit = f", in {currency}" if currency else ""
     error_unit = unit if result.study.question == "close" else ""
     scores = _rank_ics(result.study) if result.study.universe else _scores(result.study, error_unit)
@@ -42,6 +48,54 @@ def show(result: Described, currency: str | None = None) -> None:
         parts += _next_risks(result, unit)
     for part in parts:
         console.print(part)
+
+
+def show_track_record(
+    forecasts: pd.DataFrame, standings: pd.DataFrame, study: DescribedVerdicts
+) -> None:
+    if forecasts.empty:
+        return
+    parts: list[RenderableType] = [Text("\nTrack record", "bold")]
+    if len(standings):
+        parts = [*_track_outcomes(forecasts, study), *_track_standings(standings, study)]
+    console = _console()
+    for part in [*parts, _bullets(track_record_sentences(forecasts, standings))]:
+        console.print(part)
+
+
+def _track_outcomes(forecasts: pd.DataFrame, study: DescribedVerdicts) -> Iterator[RenderableType]:
+    table, rows = latest_outcomes(forecasts, 1), []
+    for _, row in table[table["series"].isin(table["series"].unique()[:SERIES_SHOWN])].iterrows():
+        cells = {"series": row["series"]} if study.test.series > 1 else {}
+        cells |= {"model": row["model"], "date": write_moment(row["target_date"])}
+        cells |= {key: amount(row[key], row["observed"]) for key in ("forecast", "observed")}
+        rows.append(cells | ({"in range": str(row["inside"])} if "inside" in row else {}))
+    if rows:
+        yield from _table("Track record: the latest outcome, beside the forecasts as issued", rows)
+
+
+def _track_standings(standings: pd.DataFrame, study: DescribedVerdicts) -> Iterator[RenderableType]:
+    error = study.error_name
+    size = standings[error].abs().max()
+    columns = {
+        "model": ("model", str),
+        "origins": ("origins", "{:,}".format),
+        error: (error.upper().replace("_", " "), lambda value: amount(value, size)),
+        f"{error}_ratio": ("ratio", ratio),
+        "coverage": ("in range", "{:.1%}".format),
+        "p_value": ("p-value", p_value),
+        "verdict": ("verdict", str),
+    }
+    filled = standings.dropna(axis=1, how="all")
+    rows = [
+        {
+            heading: "" if pd.isna(row[key]) else write(row[key])  # type: ignore[operator]
+            for key, (heading, write) in columns.items()
+            if key in row
+        }
+        for row in filled.to_dict("records")
+    ]
+    yield from _table("Track record so far; its p-values allow for a look every day", rows)
 
 
 def _table(title: str, rows: Sequence[dict[str, str]]) -> Iterator[RenderableType]:
