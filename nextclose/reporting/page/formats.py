@@ -20,7 +20,9 @@ def day(date: pd.Timestamp) -> str:
 
 def unbroken_dates(text: str) -> Markup:
     """`text`, escaped, with its dates marked so that a line does not break inside one."""
-    return Markup(re.sub(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", r"<time>\g<0></time>", str(escape(text))))
+    return Markup(
+        re.sub(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", r"<time>\g<0></time>", str(escape(text)))
+    )
 
 
 def setting(value: Any) -> str:
