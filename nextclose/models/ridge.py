@@ -6,14 +6,12 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from nextclose.core.imports import hiding
-from nextclose.core.losses import training_losses
+from nextclose.core.losses import simplest_near_best, training_losses
 from nextclose.models.contract import Fit, ModelSettings, Weights
 from nextclose.preparing.windows import Windows
 
 # The largest comes first, so that a tie goes to the simpler model.
 PENALTIES = np.logspace(6, 0, 13)
-# Without a validation split, this last share of the training windows chooses the penalty.
-HELD_OUT = 0.2
 # Windows are expanded in blocks of this many numbers, which bounds the memory used.
 BLOCK = 20_000_000
 LOSSES = {"squared_error": "squared error", "qlike": "twice the QLIKE"}
@@ -29,10 +27,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
     elif validation is not None:
         alpha, weights = _best_penalty(settings, train, validation)
     else:
-        # Pooled series are stacked, so the last windows of each series are held out separately.
-        place = np.arange(len(train)) - np.searchsorted(train.series, train.series)
-        late = place >= np.floor((1 - HELD_OUT) * np.bincount(train.series)[train.series])
-        alpha, _ = _best_penalty(settings, train.take(~late), train.take(late))
+        alpha, _ = _best_penalty(settings, *train.hold_out())
         weights = _solve(train, np.array([alpha]))[0]
     parameters = sum(array.size for array in weights.values())
     record = {
@@ -54,17 +49,13 @@ def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarra
 
 
 def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tuple[float, Weights]:
-    """The largest penalty whose loss is within one standard error of the lowest.
-
-    Returns are noisy, so the penalty with the very lowest loss has often won by chance.
-    """
+    """The largest penalty whose loss is within one standard error of the lowest."""
     fits = _solve(train, PENALTIES)
     forecasts = (predict(settings, fit, held_out) for fit in fits)
     losses = np.array(
         [training_losses(held_out.loss, own, held_out.targets).mean(axis=1) for own in forecasts]
     )
-    excess = losses - losses[losses.mean(axis=1).argmin()]
-    best = int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(held_out))))
+    best = simplest_near_best(losses)
     return float(PENALTIES[best]), fits[best]
 
 

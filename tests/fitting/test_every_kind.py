@@ -11,6 +11,7 @@ from nextclose.fitting.ensembles import check_members, combine, weigh_members
 from nextclose.models.contract import parse_model
 from nextclose.questions.close import Question
 from nextclose.questions.contract import Lineup
+from nextclose.questions.volatility import Question as Volatility
 from nextclose.scoring.evaluation import evaluate
 
 SPLIT = {"train_end": "2015-12-31", "validation_end": "2016-03-31"}
@@ -89,6 +90,14 @@ def test_an_ensemble_inherits_a_doubt_about_its_member(prices):
     mix = evaluate(run_study(Question(), table, models)).verdicts.models["mix"]
     assert 0.85 < mix.ratio < 1
     assert (mix.verdict, [doubt.cause for doubt in mix.doubts]) == ("suspect", ["too_good"])
+
+
+def test_arima_and_an_ensemble_forecast_a_variance(prices):
+    models = {"ridge": RIDGE, "arima": {"kind": "arima", "order": [1, 0, 1], "refit_every": 40}}
+    models["mix"] = {"kind": "ensemble", "members": list(models), "weights": "learned"}
+    recipe = {"target": "log_variance"}
+    standings = evaluate(run_study(Volatility(horizon=3), prices(), models, recipe)).verdicts.models
+    assert max(standings[name].ratio for name in models) < 1.2 < standings["persistence"].ratio
 
 
 def test_without_validation_dates_only_learned_weights_are_refused(table):

@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextclose.core.settings import Settings
 from nextclose.datasets.calendars import calendar_named
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.spacing import as_days
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs import features
 from nextclose.inputs.recipes import InputSettings, fit_input
-from nextclose.models import contract, ridge
+from nextclose.models import arima, contract, ensemble, ridge
 from nextclose.scoring.ledger import journal, own_code
 from nextclose.scoring.ledger.configurations import Run
 from nextclose.scoring.ledger.entries import configurations_tried, read_ledger
@@ -167,21 +166,23 @@ def test_a_new_settings_key_counts_only_away_from_its_default():
 
 
 def test_an_ensemble_changes_with_its_members_and_not_with_their_names():
-    class Ensemble(contract.ModelSettings):
-        input: None = None
-        lookbacks: None = None
-        members: list[str]
-
-    class Arima(Settings):
-        kind: str = "arima"
-
     def models(name, alpha, order=1):
         linear = ridge.Settings(kind="ridge", input="a", lookbacks=[5], alpha=alpha)
-        both = Ensemble(kind="ensemble", members=[name, "other"][::order])
-        return {name: linear, "other": Arima(), "both": both}
+        both = ensemble.Settings(kind="ensemble", members=[name, "other"][::order])
+        return {name: linear, "other": arima.Settings(kind="arima"), "both": both}
 
     counts = [tried(models=models(*keys)) for keys in (("a", 1.0), ("z", 1.0, -1), ("a", 2.0))]
     assert counts == [3, 3, 5]
+
+
+def test_a_seed_counts_for_trees_but_not_for_arima_or_chronos():
+    blocks = [
+        {"kind": "arima"},
+        {"kind": "chronos"},
+        {"kind": "trees", "input": "a", "lookbacks": [5]},
+    ]
+    models = {block["kind"]: contract.parse_model("m", block) for block in blocks}
+    assert [tried(models=models, seed=seed) for seed in (1, 2)] == [3, 4]
 
 
 @pytest.fixture
