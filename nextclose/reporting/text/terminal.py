@@ -257,8 +257,8 @@ def _next_risks(result: Described, unit: str) -> Iterator[RenderableType]:
         if is_price:
             cells["99% value at risk"] = loss(row["var"], row["last_close"])
             cells["99% shortfall"] = loss(row["es"], row["last_close"])
-        origin = {"origin": write_moment(row["origin_date"])}
-        rows.append(_labels(row, result) | origin | cells | {"verdict": row["verdict"]})
+        target = {"target": write_moment(row["target_date"])}
+        rows.append(_labels(row, result) | target | cells | {"verdict": row["verdict"]})
     title = "Yearly volatility" + ", and the loss from the last close" * is_price
     yield from _next_table(title, unit * is_price, rows, result)
 
