@@ -20,7 +20,7 @@ from nextclose.questions.contract import load_question
 def main() -> None:
     question, inputs = load_question(raw_param), list(raw_param("inputs"))
     prune("models/inputs", inputs, "*.json")
-    season = param("evaluate.season", Season)  # type: ignore[arg-type]
+    season: int | None = param("evaluate.season", Season)  # type: ignore[arg-type]
     models = {name: parse_model(name, block) for name, block in raw_param("models").items()}
     schedules = list(dict.fromkeys(map(Schedule.of, models.values())))
     benchmarks = [benchmark.name for benchmark in list_benchmarks(question, schedules)]

@@ -83,14 +83,16 @@ def _refit_task(
     cut: pd.Timestamp,
 ) -> Result:
     """Learn from `data.train`, which ends at `cut`, and forecast from `cut` onward."""
-    fitted = recipe and fit_input(
-        settings.input,
-        recipe,
-        data.train,
-        kind=None,
-        window=data.window,
-        calendar=question.calendar,
-    )
+    fitted = None
+    if recipe:
+        fitted = fit_input(
+            settings.input,
+            recipe,
+            data.train,
+            kind=None,
+            window=data.window,
+            calendar=question.calendar,
+        )
     fit = fit_once(settings, make_rows(question, fitted, data.without_test()), seed)
     rows = make_rows(question, fitted, data)
     origins = rows.origins(settings.lookbacks[0])

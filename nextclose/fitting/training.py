@@ -74,7 +74,8 @@ def train_model(
         "versions": library_versions(),
     }
     if settings.member_names():
-        nothing = vars(candidates[0]) | {"fits": [{"series": None, "seed": seed, "frozen": {}}]}
+        no_fit: dict[str, Any] = {"series": None, "seed": seed, "frozen": {}}
+        nothing = vars(candidates[0]) | {"fits": [no_fit]}
         return Trained(summary | {"candidates": [nothing]}, {}, {"origins": origins})
 
     each_series = [None] if settings.pretrained else range(len(rows.names))

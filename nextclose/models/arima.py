@@ -74,7 +74,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
     if len(grid) == 1:
         best, weights = grid[0], _estimate(grid[0], train)
     else:
-        best, weights = _simplest_good(settings, grid, learned_from, held_out)
+        best, weights = _simplest_good(grid, learned_from, held_out)
         weights = weights if validation else _estimate(best, train)
     orders = {key: list(order) for key, order in best._asdict().items()}
     count = len(weights["parameters"])
@@ -88,18 +88,20 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 
 
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
+    return _forecast(weights, windows)
+
+
+def _forecast(weights: Weights, windows: Windows) -> np.ndarray:
     """`windows` are of one series."""
-    forecasts = np.empty(windows.targets.shape)
+    forecasts, horizon = np.empty(windows.targets.shape), windows.targets.shape[1]
     if len(windows) == 0:
         return forecasts
     orders = Orders(*(tuple(weights[key].tolist()) for key in Orders._fields))
     values, differencing = _modelled(windows, later=0), orders.differencing()
     lost, origins = len(differencing) - 1, windows.origins - windows.origins[-1] + len(values) - 1
-    changes = _forecast_differences(
-        orders, weights["parameters"], values, origins - lost, forecasts.shape[1]
-    )
+    changes = _forecast_differences(orders, weights["parameters"], values, origins - lost, horizon)
     # Each forecast is added to earlier values, and to the forecasts of the steps before it.
-    for step in range(forecasts.shape[1]):
+    for step in range(horizon):
         forecasts[:, step] = changes[:, step]
         for lag in np.flatnonzero(differencing)[1:]:
             known = values[np.clip(origins + step + 1 - lag, 0, origins)]
@@ -126,13 +128,11 @@ def _grid(settings: Settings, train: Windows) -> list[Orders]:
     return sorted(grid, key=lambda own: own.coefficients)
 
 
-def _simplest_good(
-    settings: Settings, grid: list[Orders], train: Windows, held_out: Windows
-) -> tuple[Orders, Weights]:
+def _simplest_good(grid: list[Orders], train: Windows, held_out: Windows) -> tuple[Orders, Weights]:
     """The first of the `grid` whose loss is within one standard error of the lowest."""
     fits = [_estimate(orders, train) for orders in grid]
     scale = np.log if _in_logs(train) else np.asarray
-    forecasts = np.array([predict(settings, own, held_out) for own in fits])
+    forecasts = np.array([_forecast(own, held_out) for own in fits])
     losses = training_losses(train.loss, scale(forecasts), scale(held_out.targets)).mean(axis=2)
     best = simplest_near_best(losses)
     return grid[best], fits[best]
@@ -158,7 +158,7 @@ def _estimate(orders: Orders, train: Windows) -> Weights:
     weights |= {"parameters": parameters, "correction": np.ones(horizon)}
     if train.loss == "qlike":
         # Undoing the log gives a median, and QLIKE wants the mean.
-        medians = predict(Settings(kind="arima"), weights, train)
+        medians = _forecast(weights, train)
         weights["correction"] = np.mean(train.targets / medians, axis=0)
     return weights
 

@@ -70,7 +70,7 @@ def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarra
         past = windows.past(window)[-settings.context :]
         context = torch.tensor(np.log(past) if is_variance else past).float()
         quantiles, _ = pipeline.predict_quantiles(
-            [context], prediction_length=forecasts.shape[1], quantile_levels=DECILES
+            [context], prediction_length=windows.targets.shape[1], quantile_levels=DECILES
         )
         deciles = quantiles[0].double().numpy().reshape(-1, len(DECILES))
         forecasts[window] = np.exp(deciles).mean(axis=1) if is_variance else deciles[:, MEDIAN]

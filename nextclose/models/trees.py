@@ -46,7 +46,8 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
     limits = settings.rounds if isinstance(settings.rounds, list) else [settings.rounds] * horizon
     if len(limits) != horizon:
         raise StudyError(f"rounds is {limits}, but horizon is {horizon}. Give one number.")
-    weights, layers, kept = {}, [], []
+    weights, kept = {}, []
+    layers: list[dict[str, Any]] = []
     for step, limit in enumerate(limits):
         text = _boost(settings, train, validation, step, limit, seed) if limit else ""
         trees = [line for line in text.splitlines() if line.startswith("num_leaves=")]
