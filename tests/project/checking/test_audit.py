@@ -77,8 +77,7 @@ def choice_made_on_test_scores(study):
 
 def refit_that_sees_its_own_block(study):
     study.set({"models.ridge.refit_every": 50})
-    peeking = "recipe, data.history(), kind=None"
-    study.edit("nextclose/fitting/refits.py", "recipe, data.train, kind=None", peeking)
+    study.edit("nextclose/fitting/refits.py", "data.train,", "data.history(),")
 
 
 @pytest.mark.parametrize(
