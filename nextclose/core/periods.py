@@ -1,4 +1,4 @@
-"""The names and codes of the three splits, for code that has no need of pandas."""
+"""The names and codes of the three splits, kept apart so that using them does not load pandas."""
 
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)

@@ -50,7 +50,7 @@ class Benchmark(Settings):
 
 
 class Benchmarks(Settings):
-    """All that scoring needs, beside their forecasts, that does not depend on any model's fit."""
+    """The benchmarks of a study, with the season and calibration found on its training rows."""
 
     forecasters: list[Benchmark]
     season: int | None
@@ -64,7 +64,7 @@ class Benchmarks(Settings):
 def list_benchmarks(
     question: BaseQuestion, schedules: Iterable[Schedule], several_series: bool = True
 ) -> list[Benchmark]:
-    """The question's benchmarks, then those that learn, fitted as models on `schedules` are."""
+    """The question's benchmarks, and a variant for each of `schedules` of those with a `fit`."""
     plain = [Benchmark(kind=kind) for kind in question.benchmarks()]
     variants = [
         Benchmark(kind=own.kind, schedule=variant)

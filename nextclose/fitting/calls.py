@@ -28,7 +28,7 @@ def forecast_once(
     if len(origins) == 0:
         return np.empty((0, rows.horizon))
     windows = rows.windows(settings.lookbacks[0], origins)
-    # A model has no use for the answers here, so it is not shown them.
+    # The targets are blanked, so that a faulty model cannot copy them into its forecasts.
     windows.targets.fill(np.nan)
     scaled = model_code(settings.kind).predict(settings, weights, windows)
     if np.shape(scaled) != windows.targets.shape:

@@ -28,7 +28,10 @@ class Candidate:
         return ", ".join(f"{key} {value}" for key, value in values.items()) or "as configured"
 
     def settings(self, base: ModelSettings) -> ModelSettings:
-        """`base` for this candidate's fit alone, which its rivals and later refits do not touch."""
+        """`base` with this candidate's values, and without the keys for searches and refits.
+
+        Those keys are cleared so that changing them does not invalidate a cached fit.
+        """
         alone = dict.fromkeys(["search", "search_budget", "refit_every", "refit_window"])
         values = base.model_dump() | alone | {"lookbacks": [self.lookback]} | self.searched
         return type(base).model_validate({key: values[key] for key in type(base).model_fields})
@@ -49,7 +52,7 @@ def list_candidates(name: str, settings: ModelSettings, seed: int) -> list[Candi
     if settings.search_budget is not None and settings.search_budget < len(points):
         points = ParameterSampler(space, settings.search_budget, random_state=seed)
     candidates = [Candidate(point.pop("lookback"), dict(sorted(point.items()))) for point in points]
-    for candidate in candidates:  # values that are each allowed may not suit one another
+    for candidate in candidates:  # Values that are valid alone may be invalid together.
         parse(type(settings), settings.model_dump() | candidate.searched, f"models.{name}.search")
     return sorted(candidates, key=lambda candidate: candidate.lookback or 0)
 
@@ -71,8 +74,8 @@ def refuse_choices(name: str, settings: ModelSettings, candidates: list[Candidat
         key, remedy = "search" if settings.search else "lookbacks", "Keep one candidate"
     elif settings.member_names() and dict(settings)["weights"] == "learned":
         key, remedy = "weights", "Set it to equal"
-    elif needy := candidates[0].settings(settings).needs_validation():
-        key, remedy = needy, "Set it to null"
+    elif dependent_key := candidates[0].settings(settings).needs_validation():
+        key, remedy = dependent_key, "Set it to null"
     else:
         return
     raise StudyError(

@@ -16,7 +16,7 @@ class Mix(Settings):
 
 
 class ModelFacts(Settings):
-    """Forecasts made elsewhere have none of these."""
+    """Every field has a default, which is what forecasts made outside the pipeline get."""
 
     settings: dict[str, Any] = Field(default_factory=dict)  # the model's, apart from its input
     input: dict[str, Any] = Field(default_factory=dict)  # the settings of its input

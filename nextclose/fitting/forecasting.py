@@ -60,7 +60,7 @@ def forecast_model(
 
     scale = scale_of(question, fitted, histories)
     if settings.pretrained:
-        # It has no use for forecasts of training rows, which would take most of the time.
+        # Training origins are skipped: they would take most of the time and decide nothing.
         origins = origins[
             np.concatenate([np.arange(len(h)) >= h.training.stop - 1 for h in histories])
         ]
@@ -81,7 +81,7 @@ def forecast_model(
             yield partial(_forecast_task, alone, own, rows if alone.pooled else rows.only(group))
         yield from refits.tasks()
 
-    # Forecasts alone are cheap to make again, and so not worth keeping.
+    # Only refits are slow enough to be worth the fit cache.
     engine = engine if refits.places else replace(engine, keep_in=None)
     results = engine.run(tasks, count + len(refits.places), f"models.{name}")
 

@@ -50,7 +50,8 @@ def plan_refits(
     block_of = np.searchsorted(cuts, rows.dates[origins], side="right") - 1
     series_of = rows.series_of(origins)
 
-    # An entry per refit: its fit's number, the rows it may draw on, its block, and its origins.
+    # Each refit has the number of the fit that it replaces, the rows of that fit's series, the
+    # number of its cut, and the origins that it forecasts from.
     plan = []
     for number in range(len(fits)):
         group = number // alone.seed_count()

@@ -17,7 +17,7 @@ from nextclose.fitting.calls import forecast_once
 from nextclose.models.contract import ModelSettings, Weights, model_code
 from nextclose.preparing.rows import Rows
 
-# Fewer than this are not worth starting worker processes for, as each has to load the model.
+# Each worker process has to load the model, so a smaller task is not worth sending to one.
 ORIGINS_PER_TASK = 500
 
 

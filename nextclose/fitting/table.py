@@ -1,7 +1,7 @@
 """The one table between forecasting and scoring. Benchmarks, models and users all produce it.
 
 Its columns are `forecaster, series, origin_date, horizon, forecast`. A forecast that averages
-several fits is followed by theirs, as `seed_1`, `seed_2` and so on.
+several seeds also has each seed's own forecast, in the columns `seed_1`, `seed_2` and so on.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ def forecast_table(
 
 
 def by_origin(forecaster: str, histories: Sequence[History], table: pd.DataFrame) -> pd.DataFrame:
-    """The table of forecasts that are listed by `target_date`, as those made elsewhere are.
+    """Turn a user's forecasts, which are listed by `target_date`, into the forecast table.
 
     `table` has `target_date` and `forecast`, `series` if there are several, and `horizon` if not 1.
     An `origin_date` may stand in for `target_date`.

@@ -126,7 +126,10 @@ def _train_task(settings: ModelSettings, rows: Rows, seed: int) -> Result:
 def _load(
     name: str, settings: ModelSettings, rows: Rows, engine: Engine, remembered: Remembered
 ) -> Result:
-    """A pretrained model's fit only finds its weights. They can change, so it is never cached."""
+    """Fit a pretrained model, which only locates its checkpoint.
+
+    The checkpoint can change while the settings stay the same, so this bypasses the fit cache.
+    """
     try:
         fit = fit_once(settings, rows, seed=0)
     except StudyError as error:

@@ -12,7 +12,7 @@ WEEK, MONTH, QUARTER, HALF_YEAR, YEAR = 5, 21, 63, 126, 252
 
 @feature
 def reversal_factors(rows: pd.DataFrame) -> pd.DataFrame:
-    """The last week's and month's move, and the last day's and week's against the usual one."""
+    """The last week's and month's move, and the last day's and week's in standard deviations."""
     close = rows["close"].to_numpy()
     usual = _volatility(close, QUARTER)
     usual = np.where(usual > 0, usual, np.nan)

@@ -10,7 +10,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.words import listed
 from nextclose.datasets.columns import MARKET_COLUMNS, in_form, label, relative_change
 from nextclose.datasets.look_ahead import bars_hold_the_next_move, foresight
-from nextclose.inputs.sources import Source, uses_later_rows, uses_latest_range
+from nextclose.inputs.sources import FeatureSource, uses_later_rows, uses_latest_range
 
 RANGE = {"high", "low"}
 
@@ -23,7 +23,7 @@ def refuse_look_ahead(
     key: str,
     series: Mapping[str, pd.DataFrame],
     tables: Mapping[str, pd.DataFrame],
-    sources: Mapping[str, Source],
+    sources: Mapping[str, FeatureSource],
     kind: str,
 ) -> None:
     """Raise if the input at `key` of params.yaml holds something from after its origin.
@@ -34,7 +34,7 @@ def refuse_look_ahead(
     longest = max(series.values(), key=len)
     everything = list(dict.fromkeys(sources.values()))
 
-    def refuse(culprits: list[Source], evidence: str, other_remedy: str) -> StudyError:
+    def refuse(culprits: list[FeatureSource], evidence: str, other_remedy: str) -> StudyError:
         names = listed([_describe(source) for source in culprits], 8)
         return LookAheadError(
             f"params.yaml: {key} uses {names}, which is look-ahead: {evidence}. "
@@ -50,7 +50,7 @@ def refuse_look_ahead(
         )
 
     if ranged := [source for source in everything if RANGE & set(source.columns)]:
-        early = (n for n, rows in series.items() if _early_bars(rows, len(series)))
+        early = (n for n, rows in series.items() if _bars_are_stamped_early(rows, len(series)))
         if (name := next(early, None)) is not None and (
             culprits := [
                 source
@@ -65,13 +65,13 @@ def refuse_look_ahead(
                 ", or use a file whose bars end at their close",
             )
 
-    # A feature of past closes alone is lawful however well it forecasts.
+    # A feature that uses only past closes cannot leak, however well it forecasts.
     suspects = {feature: source for feature, source in sources.items() if source.columns}
     culprits, evidence = [], ""
     for name, rows in series.items():
         # The search goes on without each culprit, so that one change of settings removes them all.
         while suspects:
-            owners, columns = _views(rows, tables[name], suspects)
+            owners, columns = _regressors(rows, tables[name], suspects)
             if not (found := foresight(rows, columns, kind, len(series))):
                 break
             culprits += dict.fromkeys(owners[position] for position in found.columns)
@@ -88,39 +88,40 @@ def refuse_look_ahead(
         raise refuse(culprits, evidence, delay + quantity)
 
 
-def _early_bars(rows: pd.DataFrame, series_count: int) -> bool:
+def _bars_are_stamped_early(rows: pd.DataFrame, series_count: int) -> bool:
     return "high" in rows and "low" in rows and bars_hold_the_next_move(rows, series_count)
 
 
-def _views(
-    rows: pd.DataFrame, table: pd.DataFrame, sources: Mapping[str, Source]
-) -> tuple[list[Source], np.ndarray]:
-    """The features, and what a model can work out from a window of them; and each one's source.
+def _regressors(
+    rows: pd.DataFrame, table: pd.DataFrame, sources: Mapping[str, FeatureSource]
+) -> tuple[list[FeatureSource], np.ndarray]:
+    """The source of each column to search for look-ahead, and those columns as one array.
 
-    That is a feature's change, and for a data column its plain change and its distance from the
-    close. A centred average, for one, gives the next move away in the change of its change.
+    Beside the features there is what a model could work out from a window of them: each feature's
+    change, and each data column's change and distance from the close. A centred average, for
+    example, reveals the next move only in its second difference.
     """
     features = np.column_stack([table[feature].to_numpy(float) for feature in sources])
     direct = [source for source in sources.values() if source.key != "features"]
     close, *columns = (rows[name].to_numpy(float) for name in ["close", *(s.name for s in direct)])
     raw = np.reshape(columns, (len(direct), len(rows))).T
-    views = [
+    parts = [
         features,
         in_form(features, "difference"),
         in_form(raw, "difference"),
         relative_change(raw, close[:, None]),
     ]
-    return [*sources.values(), *sources.values(), *direct, *direct], np.hstack(views)
+    return [*sources.values(), *sources.values(), *direct, *direct], np.hstack(parts)
 
 
-def _describe(source: Source) -> str:
+def _describe(source: FeatureSource) -> str:
     if source.key != "features":
         return repr(label(source.name))
     read = listed([repr(label(column)) for column in source.columns], 4)
     return f"the feature {source.name}" + (f" (made from {read})" if source.columns else "")
 
 
-def _removal(key: str, culprits: list[Source], everything: list[Source]) -> str:
+def _removal(key: str, culprits: list[FeatureSource], everything: list[FeatureSource]) -> str:
     """The change to the input's lists that leaves the `culprits` out."""
     changes = []
     for setting in dict.fromkeys(source.key for source in culprits):

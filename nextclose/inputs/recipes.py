@@ -89,10 +89,8 @@ class FittedInput(Settings):
     forms: dict[str, Form]  # of each column taken from the data
     dropped: dict[str, Dropped]
     unselected: list[str]  # the features that the steps pass over
-    # The labels of the covariates and extra price-file columns that its features are made from,
-    # and of those among them that can reach a model once features are dropped and selected.
-    takes: list[str]
-    reads: list[str]
+    takes: list[str]  # the covariates and extra price-file columns that features are made from
+    reads: list[str]  # those of `takes` that remain after features are dropped and selected
     calendar: str | None = None  # data.calendar, if the input has calendar fields
     steps: list[Step]
     series: dict[str, SeriesState]  # empty for a universe
@@ -199,7 +197,7 @@ def fit_input(
 def _unscaled(
     name: str, settings: InputSettings, forms: dict[str, Form], rows: pd.DataFrame
 ) -> pd.DataFrame:
-    """The target's own past comes first."""
+    """The features of one series' `rows`. The first column is the target's own past."""
     rows = rows.reset_index(drop=True)
     features: dict[str, np.ndarray] = {settings.target: _own_past(name, settings.target, rows)}
     added = [

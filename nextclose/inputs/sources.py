@@ -10,7 +10,7 @@ from nextclose.datasets.columns import COVARIATE
 from nextclose.inputs.features import FEATURES
 
 
-class Source(NamedTuple):
+class FeatureSource(NamedTuple):
     """Where one of an input's features comes from."""
 
     key: Literal["columns", "covariates", "features"]  # the setting that asks for it
@@ -20,18 +20,20 @@ class Source(NamedTuple):
 
 def trace(
     columns: list[str], functions: list[str], rows: pd.DataFrame, candidates: list[str]
-) -> Iterator[Source]:
+) -> Iterator[FeatureSource]:
     """The source of each of `columns`, and then of each output of the feature `functions`.
 
     `rows` are those of one series. A function is checked for the use of the `candidates` only.
     """
     for column in columns:
         read: tuple[str, ...] = () if column == "close" else (column,)
-        yield Source("covariates" if column.startswith(COVARIATE) else "columns", column, read)
+        yield FeatureSource(
+            "covariates" if column.startswith(COVARIATE) else "columns", column, read
+        )
     for name in dict.fromkeys(functions):
         outputs = _outputs(name, rows)
         read = tuple(_needed(name, rows, outputs, candidates)) if candidates else ()
-        yield from [Source("features", name, read)] * outputs.shape[1]
+        yield from [FeatureSource("features", name, read)] * outputs.shape[1]
 
 
 def uses_later_rows(name: str, rows: pd.DataFrame) -> bool:

@@ -40,13 +40,16 @@ class StepSettings(Settings):
 
 
 class Step(Settings):
-    """A fitted step. It takes `columns`, then clips, scales or projects as its numbers say."""
+    """A fitted step. It takes `columns`, then clips, centres, scales and projects them.
+
+    Each of those operations is skipped if its fields are None.
+    """
 
     kind: str
     append: bool = False
     columns: list[str]
     outputs: list[str]
-    correlation: list[float] | None = None  # with the target; why these columns were kept
+    correlation: list[float] | None = None  # each selected column's, with the target
     low: list[float] | None = None
     high: list[float] | None = None
     centre: list[float] | None = None

@@ -62,8 +62,8 @@ def trading_hours(rows: pd.DataFrame) -> pd.DataFrame:
 def variance_seasons(rows: pd.DataFrame) -> pd.DataFrame:
     """Whether the coming rows brought news in earlier quarters, and whether it has come already.
 
-    A company reports on about the same weekday every 13 weeks, and those days rule its variance.
-    They show as a gap on heavy volume or, in data without these, as a spike in the variance.
+    A company reports about every 13 weeks, and those days dominate its variance. They show as a
+    gap on heavy volume or, in data without opens and volumes, as a spike in the variance.
     """
     surprise = np.log1p(rows[VARIANCE] / _typical(rows))
     volume = _logs(rows, "volume")

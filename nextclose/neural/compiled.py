@@ -91,7 +91,7 @@ class Compiled:
         numbers = runs * (windows.lookback + run) * windows.rows.shape[1]
         size = min(max(CHUNK_NUMBERS // numbers, 1), LARGEST_CHUNK)
         for number, chunk in enumerate(grouped(batches, size)):
-            # Each batch's runs are dealt out in turn: (batches, shards, runs per shard, run).
+            # Divide each batch's runs among the shards: (batches, shards, runs per shard, run).
             dealt = grouped(chunk.swapaxes(0, 1), self.network.shards).transpose(2, 1, 0, 3)
             count = np.array(min(size, len(batches) - number * size), np.int32)
             loss = self._steps_graph(xla)(loss, gather(windows, dealt), count)

@@ -27,7 +27,7 @@ class Shape:
 
 
 class Noise:
-    """Dropout for one training step. Masks follow from `seed` (2,) alone; None means no dropout."""
+    """Dropout for one training step. `seed` (2,) determines the masks; None turns dropout off."""
 
     def __init__(self, seed: Tensor | None = None) -> None:
         self.key = None if seed is None else tf.reshape(tf.bitcast(seed, tf.uint64), [1])
@@ -84,7 +84,7 @@ class Network(keras.layers.Layer):
 
 
 def output_layer(width: int, outputs: int) -> keras.layers.Dense:
-    """A target of 0 means the baseline, which the untrained network therefore forecasts."""
+    """A dense layer that starts at zero, so that an untrained network forecasts the baseline."""
     layer = keras.layers.Dense(outputs, kernel_initializer="zeros", name="output")
     layer.build((None, width))
     return layer

@@ -1,4 +1,7 @@
-"""AdamW from Keras's Adam, on one flat vector: that is quicker than each matrix in turn."""
+"""Keras's Adam with weight decay and clipping.
+
+It updates all weights as one flat vector, which is quicker than updating each matrix in turn.
+"""
 
 import math
 

@@ -16,7 +16,7 @@ from nextclose.neural.tft_layers import (
 
 
 class StaticEncoder(Block):
-    """Turns which series this is into the paper's four contexts."""
+    """Embeds the identity of the series, and derives the paper's four context vectors from it."""
 
     def __init__(self, name: str, series_count: int, width: int, dropout: float) -> None:
         super().__init__(name)
@@ -41,7 +41,8 @@ class TemporalFusionTransformer(Network):
         super().__init__(name="tft")
         self.shape, self.width = shape, hidden_size
         width, pooled = hidden_size, shape.series_count > 1
-        # Longer runs share more of the selection, which is most of the work with many features.
+        # Overlapping windows share their variable selection, which dominates the cost when there
+        # are many features. Longer runs of windows then save more.
         self.training_run = 16 if shape.features >= 32 else 8
         # Splitting a batch in two doubles the number of operations, so only large networks gain.
         self.shards = 2 if width * (shape.features + shape.lookback * layers) >= 900 else 1

@@ -15,8 +15,8 @@ from nextclose.neural.kinds import Build
 from nextclose.neural.settings import NetworkSettings
 from nextclose.preparing.windows import Windows
 
-# XLA takes a second to compile and then saves about a fifth of the time. A fit that is certain to
-# be this long uses it, since a process usually runs many such fits on one compilation.
+# XLA takes a second to compile and then saves about a fifth of the time. It is used for fits that
+# are certain to make this many updates, since a process usually reuses one compilation for many.
 XLA_UPDATES = 1000
 
 
@@ -29,36 +29,36 @@ def fit_network(
     The untrained network is epoch 0 and competes like any other, so one that learns nothing
     forecasts the baseline. Without `patience` the last epoch is kept.
     """
-    code = compiled(build, settings, train)
+    model = compiled(build, settings, train)
     random = np.random.default_rng(seed)
     weights_seed, dropout_seed = random.integers(2**30, size=2).tolist()
     patience = None if validation is None else settings.patience
     certain_epochs = min(settings.epochs, patience or settings.epochs)
     certain_updates = certain_epochs * len(train) / settings.batch_size
-    xla = code.network.suits_xla and certain_updates >= XLA_UPDATES
+    xla = model.network.suits_xla and certain_updates >= XLA_UPDATES
     target_count = int(np.count_nonzero(~np.isnan(train.targets)))
 
     history: list[dict[str, Any]] = []
     best_epoch = 0
-    with code.lock:
-        code.optimiser.reset(code.initial_weights(weights_seed), settings, dropout_seed)
+    with model.lock:
+        model.optimiser.reset(model.initial_weights(weights_seed), settings, dropout_seed)
         for epoch in range(settings.epochs + 1):
             train_loss = None
             if epoch:
-                run = code.network.training_run
+                run = model.network.training_run
                 batches = shuffled_batches(train, settings.batch_size, run, random)
-                train_loss = code.train(train, batches, xla) / target_count
-            weights = code.current_weights()
-            loss = None if validation is None else _loss(code, weights, validation)
+                train_loss = model.train(train, batches, xla) / target_count
+            weights = model.current_weights()
+            loss = None if validation is None else _loss(model, weights, validation)
             history.append({"epoch": epoch, "train_loss": train_loss, "validation_loss": loss})
             _check_finite(history[-1], weights, settings, train, validation)
             progress.report(_describe(history[-1], settings.epochs))
             if patience is None or not epoch or loss < history[best_epoch]["validation_loss"]:
-                best_epoch, best_weights = epoch, code.named(weights)
+                best_epoch, best_weights = epoch, model.named(weights)
             elif epoch - best_epoch >= patience:
                 break
 
-    record = _record(code, settings, patience)
+    record = _record(model, settings, patience)
     record |= {"best_epoch": best_epoch, "seed": int(seed), "history": history}
     return Fit(best_weights, record, frozen={"epochs": best_epoch, "patience": None})
 
@@ -70,13 +70,13 @@ def predict_network(
     """Forecasts, (N, H)."""
     if not len(windows):
         return np.empty(windows.targets.shape, np.float32)
-    code = compiled(build, settings, windows)
-    return code.outputs(code.flat(weights), windows, "forecast")["forecast"]
+    model = compiled(build, settings, windows)
+    return model.outputs(model.flat(weights), windows, "forecast")["forecast"]
 
 
-def _loss(code: Compiled, weights: Any, windows: Windows) -> float:
-    forecasts = code.outputs(weights, windows, "forecast")["forecast"].astype(float)
-    losses = training_losses(code.loss, forecasts, windows.targets)
+def _loss(model: Compiled, weights: Any, windows: Windows) -> float:
+    forecasts = model.outputs(weights, windows, "forecast")["forecast"].astype(float)
+    losses = training_losses(model.loss, forecasts, windows.targets)
     return float(np.mean(losses[~np.isnan(windows.targets)]))
 
 
@@ -118,10 +118,10 @@ def _describe(entry: dict[str, Any], epochs: int) -> str:
     return ", ".join([f"epoch {entry['epoch']} of {epochs}", *losses])
 
 
-def _record(code: Compiled, settings: NetworkSettings, patience: int | None) -> dict[str, Any]:
+def _record(model: Compiled, settings: NetworkSettings, patience: int | None) -> dict[str, Any]:
     layers = [
         {"name": block.name, "kind": type(block).__name__, "parameters": block.count_params()}
-        for block in code.network.blocks()
+        for block in model.network.blocks()
     ]
     if patience is None:
         rule = f"Train for exactly {settings.epochs} epochs and keep the last weights."
@@ -134,7 +134,7 @@ def _record(code: Compiled, settings: NetworkSettings, patience: int | None) -> 
     return {
         "layers": layers,
         "parameters": sum(layer["parameters"] for layer in layers),
-        "loss": DESCRIPTIONS[code.loss],
+        "loss": DESCRIPTIONS[model.loss],
         "optimiser": "AdamW" if settings.weight_decay else "Adam",
         "learning_rate": settings.learning_rate,
         "epoch_limit": settings.epochs,

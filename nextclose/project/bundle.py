@@ -16,7 +16,7 @@ from nextclose.datasets.fetch.downloads import public_url
 from nextclose.datasets.fetch.sources import is_url
 from nextclose.datasets.settings import DataSettings
 from nextclose.project.bundling import agreement, archive, contents, notebook, readme, versions
-from nextclose.project.bundling.choice import Choice, choose_notebook
+from nextclose.project.bundling.choice import ChosenNotebook, choose_notebook
 from nextclose.project.bundling.workspace import workspace
 from nextclose.project.checking.staleness import stale_stages
 from nextclose.project.git import attempt
@@ -77,7 +77,7 @@ def bundle(
 
 
 def _add_notebook(
-    packed: Path, root: Path, data: DataSettings, choice: Choice, with_pipeline: bool
+    packed: Path, root: Path, data: DataSettings, choice: ChosenNotebook, with_pipeline: bool
 ) -> list[agreement.Compared]:
     """Run the notebook and add it to `packed`. A plain one is compared with the pipeline."""
     # The notebook runs on a copy, which shows that the bundle is complete and keeps any cell from
@@ -104,7 +104,7 @@ def _add_readme(
     root: Path,
     params: dict[str, Any],
     data: DataSettings,
-    choice: Choice,
+    choice: ChosenNotebook,
     compared: list[agreement.Compared],
     with_data: bool,
     with_pipeline: bool,

@@ -35,7 +35,7 @@ ALTERNATIVES = {
 
 
 @dataclass(frozen=True)
-class Doubt:
+class PriceDoubt:
     """A row whose price may be wrong."""
 
     row: str  # As params.yaml names it: "2020-08-31" or "AAPL 2020-08-31".
@@ -96,7 +96,7 @@ class AnswerFile:
         new = [(row, *answer) for row, answer in answers.items() if row not in in_params]
         return settings.model_copy(update=_merged(settings, new))
 
-    def suggest(self, doubts: list[Doubt]) -> None:
+    def suggest(self, doubts: list[PriceDoubt]) -> None:
         """Add a row for each new doubt, keeping whatever the user has edited so far."""
         if all(cells["row"] != UNCHECKED for cells in self.rows):
             advice = "Check the answers below this line and then delete it."
@@ -144,7 +144,7 @@ def _merged(
 
 
 def ask_about_prices(
-    doubts: list[Doubt], settings: CleanSettings, file: AnswerFile | None, findings: Findings
+    doubts: list[PriceDoubt], settings: CleanSettings, file: AnswerFile | None, findings: Findings
 ) -> None:
     """Ask one question about all `doubts`, which go into the `file` if they are many."""
     if not doubts:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.words import counted
-from nextclose.datasets.cleaning.answers import Doubt
+from nextclose.datasets.cleaning.answers import PriceDoubt
 from nextclose.datasets.cleaning.corrections import BAR_PRICES, is_named
 from nextclose.datasets.cleaning.findings import Findings, places
 from nextclose.datasets.settings import CleanSettings
@@ -20,7 +20,7 @@ MOST_ASKED_SINGLY = 5  # With more in one series, the cause is the columns rathe
 
 def check_bars(
     table: pd.DataFrame, settings: CleanSettings, asked: Collection[int], findings: Findings
-) -> tuple[pd.DataFrame, dict[int, Doubt]]:
+) -> tuple[pd.DataFrame, dict[int, PriceDoubt]]:
     """The table, and the doubts about single rows other than those already `asked` about."""
     if not {"high", "low"} & set(table):
         return table, {}
@@ -54,7 +54,7 @@ def check_bars(
 
 def _ask(
     table: pd.DataFrame, wrong: np.ndarray, asked: Collection[int], findings: Findings
-) -> dict[int, Doubt]:
+) -> dict[int, PriceDoubt]:
     codes, rows = table["series"].cat.codes.to_numpy(), np.flatnonzero(wrong)
     bars = table.iloc[rows][[name for name in ("close", "low", "high") if name in table]]
     shown = [
@@ -75,7 +75,9 @@ def _ask(
             cases.append(f"{place}: {prices}")
         elif not settled:
             finding = "(the close does not fit the low and high)"
-            doubts[row] = Doubt(place, prices, finding, {"drop_rows": None, "real_moves": None})
+            doubts[row] = PriceDoubt(
+                place, prices, finding, {"drop_rows": None, "real_moves": None}
+            )
     if cases:
         findings.ask(
             f"The close does not fit the low and high in {counted(len(cases), 'row')}",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.cleaning.answers import Doubt
+from nextclose.datasets.cleaning.answers import PriceDoubt
 from nextclose.datasets.cleaning.corrections import is_named
 from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings, places
 from nextclose.datasets.cleaning.layouts import ADJUSTED
@@ -91,7 +91,7 @@ class Jump:
 
 def find_jumps(
     table: pd.DataFrame, settings: CleanSettings, basis: Basis, findings: Findings
-) -> dict[int, Doubt]:
+) -> dict[int, PriceDoubt]:
     """The doubts that `settings` leave open, by their position in `table`."""
     close = table["close"].to_numpy()
     moves = np.log(close / previous(table, close))
@@ -184,7 +184,7 @@ def _measure(table: pd.DataFrame, moves: np.ndarray, row: int) -> Jump:
     )
 
 
-def _tick(table: pd.DataFrame, moves: np.ndarray, row: int) -> Doubt:
+def _tick(table: pd.DataFrame, moves: np.ndarray, row: int) -> PriceDoubt:
     answers: dict[str, float | None] = {"drop_rows": None, "real_moves": None}
     reading = "like a bad tick"
     if factor := _power_of_ten(np.exp((moves[row + 1] - moves[row]) / 2)):
@@ -217,7 +217,7 @@ def _stated_splits(
     real: np.ndarray,
     settings: CleanSettings,
     findings: Findings,
-) -> dict[int, Doubt]:
+) -> dict[int, PriceDoubt]:
     adjusted_for = is_named(table, [*settings.splits, *settings.unit_changes])
     waiting = stated & ~real & ~adjusted_for
     # A user who keeps one of a series' splits, and adjusts for none, wants its prices as traded.
@@ -233,7 +233,7 @@ def _stated_splits(
     return doubts
 
 
-def _jump(table: pd.DataFrame, row: int, jump: Jump) -> Doubt:
+def _jump(table: pd.DataFrame, row: int, jump: Jump) -> PriceDoubt:
     shares = _shares_from_bars(table, row, jump.shares)
     answers: dict[str, float | None] = {"splits": shares, "real_moves": None}
     is_last = table["series"].iloc[row : row + 2].eq(table["series"].iloc[row]).sum() == 1
@@ -271,12 +271,12 @@ def _doubt(
     reading: str,
     answers: dict[str, float | None],
     rows_after: int = 0,
-) -> Doubt:
+) -> PriceDoubt:
     closes = table["close"].iloc[row - 1 : row + 1 + rows_after].tolist()
     prices = " to ".join(f"{close:.6g}" for close in closes)
     change = closes[1] / closes[0] - 1
     finding = f"({change:+,.{0 if change > -0.99 else 1}%}) {reading}"
-    return Doubt(places(table.iloc[[row]])[0], prices, finding, answers)
+    return PriceDoubt(places(table.iloc[[row]])[0], prices, finding, answers)
 
 
 def _power_of_ten(ratio: float) -> float | None:

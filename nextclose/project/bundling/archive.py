@@ -31,7 +31,7 @@ def require_free(path: Path) -> None:
 def is_bundle(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.comment == _seal(archive)
+            return archive.comment == _signature(archive)
     except (OSError, zipfile.BadZipFile):
         return False
 
@@ -45,7 +45,7 @@ def write(folder: Path, path: Path) -> int:
         with zipfile.ZipFile(partial, "w") as archive:
             for name in _names(folder):
                 _add(archive, folder / name, name)
-            archive.comment = _seal(archive)
+            archive.comment = _signature(archive)
         require_free(path)
         partial.replace(path)
     finally:
@@ -75,7 +75,7 @@ def _add(archive: zipfile.ZipFile, source: Path, name: str) -> None:
         shutil.copyfileobj(file, packed)
 
 
-def _seal(archive: zipfile.ZipFile) -> bytes:
+def _signature(archive: zipfile.ZipFile) -> bytes:
     """A ZIP comment that stops matching once an entry is added, removed or changed."""
     listing = repr([(entry.filename, entry.CRC) for entry in archive.infolist()])
     return f"nextclose bundle {hashlib.sha256(listing.encode()).hexdigest()[:16]}".encode()

@@ -21,24 +21,26 @@ from nextclose.reporting.notebook.plain import (
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenNotebook:
     notebook: NotebookNode
     plain: PlainStudy | None  # set if the notebook is a plain one, and so is held to the pipeline
     edited: bool
 
     @property
     def needs_pipeline(self) -> bool:
-        """Whether the notebook may need more than a plain one does."""
+        """Whether the bundle must include the pipeline for the notebook to run."""
         code = (cell.source for cell in self.notebook.cells if cell.cell_type == "code")
         imports = re.search(r"(?m)^\s*(from|import) nextclose\b", "\n".join(code))
         return self.plain is None or imports is not None
 
 
-def choose_notebook(root: Path, params: dict[str, Any], data: DataSettings, short: bool) -> Choice:
+def choose_notebook(
+    root: Path, params: dict[str, Any], data: DataSettings, short: bool
+) -> ChosenNotebook:
     edited = notebook.read_edited(root / notebook.NAME)
     filled = configuration_cell(edited) if edited else None
     if edited and not filled:
-        return Choice(edited, None, edited=True)
+        return ChosenNotebook(edited, None, edited=True)
 
     try:
         plain = None if short else plain_study(root, params, data)
@@ -47,7 +49,7 @@ def choose_notebook(root: Path, params: dict[str, Any], data: DataSettings, shor
         plain = None
     standard = plain_notebook(plain) if plain else results_notebook()
     if not (edited and filled):
-        return Choice(standard, plain, edited=False)
+        return ChosenNotebook(standard, plain, edited=False)
 
     current = configuration_cell(standard)
     if not (current and same_parts(filled, current)):
@@ -61,4 +63,4 @@ def choose_notebook(root: Path, params: dict[str, Any], data: DataSettings, shor
             "bundled copy follows params.yaml, so check that your text still fits its results."
         )
         filled.source = current.source
-    return Choice(edited, plain, edited=True)
+    return ChosenNotebook(edited, plain, edited=True)

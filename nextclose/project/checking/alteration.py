@@ -33,7 +33,7 @@ class CleanData:
             write_table(folder / "covariates" / entry["file"], table)
 
     def altered(self, cut: pd.Timestamp, joined: list[JoinedColumn]) -> "CleanData":
-        """`joined` is the report of `join_covariates`, which gives each column's delay."""
+        """A copy with every value changed that was unknown at `cut`. `joined` gives the delays."""
         prices = self.prices.copy()
         later = (prices["date"] > cut).to_numpy()
         random = np.random.default_rng(0)
@@ -86,8 +86,8 @@ class CleanData:
     def last_bars_before_news(self, joined: list[JoinedColumn], since: pd.Timestamp) -> pd.Series:
         """Intraday bars that come just before a covariate's next value may be used.
 
-        A value that is joined one bar early shows only at such a cut. There is one for each length
-        of wait, the first from `since` on.
+        A value that is joined one bar too early can be detected only by cutting at such a bar. For
+        each distinct delay, this gives the first of them after `since`.
         """
         dates = self.prices["date"].drop_duplicates().sort_values(ignore_index=True)
         sources = [(self.prices, name) for name in self.prices if name not in MARKET_COLUMNS]

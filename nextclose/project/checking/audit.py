@@ -34,8 +34,8 @@ DRAWING = ("plot_validation", "plot", "report")
 CHOOSING = ("train", "validate_lookback")
 FORECASTING = ("benchmarks", "predict", "ledger", "evaluate")
 
-# While these steps run, the files with later rows are taken away. A choice between a few
-# candidates could come out the same on altered data by luck; it cannot be made without the data.
+# While these steps run, the files with later rows are hidden. Altering the data is not enough,
+# because a choice among a few candidates could come out the same by luck even if it read them.
 WITH_TEST_ROWS = ("data/clean", "data/split/test.parquet", "data/windows/*/all.npz")
 HIDDEN_FROM = {
     "fit_scaler": (*WITH_TEST_ROWS, "data/split/validation.parquet"),
@@ -44,7 +44,7 @@ HIDDEN_FROM = {
 
 
 @dataclass
-class Run:
+class ScratchStudy:
     """One scratch copy of the study, and the stages that have run in it."""
 
     root: Path
@@ -67,7 +67,7 @@ class Run:
 
 def audit_study(root: Path, scratch: Path) -> Iterator[str]:
     """Yield a line for each check that passes, and raise at the first stage that looks ahead."""
-    real = Run(copy_study(root, scratch / "real"))
+    real = ScratchStudy(copy_study(root, scratch / "real"))
     stages = [stage for stage in list_stages(real.root) if stage.builds_on.isdisjoint(DRAWING)]
     for stage in stages:
         if stage.step in (*READING, "split"):
@@ -83,15 +83,15 @@ def audit_study(root: Path, scratch: Path) -> Iterator[str]:
     test_dates = splits.test["date"].drop_duplicates().sort_values()
     in_test = test_dates.iloc[(len(test_dates) - 1) // 2]
     joined = load_joined(real.root / "metrics/covariates.json")
-    telling = CleanData.load(real.root / "data/clean").last_bars_before_news(joined, in_test)
-    in_test = telling.max() if len(telling) else in_test
+    before_news = CleanData.load(real.root / "data/clean").last_bars_before_news(joined, in_test)
+    in_test = before_news.max() if len(before_news) else in_test
 
     _compare(real, stages, train_end, leave_out=(*CHOOSING, *FORECASTING))
     yield (
         f"Cut at the end of training, {write_moment(train_end)}: "
         "the same scalers, steps and inputs."
     )
-    count = _sweep(real.root, train_end, validation_end)
+    count = _compare_inputs(real.root, train_end, validation_end)
     yield f"Cut at {count} more dates, from the first row on: the same inputs."
     last = validation_end or train_end
     _compare(real, stages, last, leave_out=FORECASTING)
@@ -102,9 +102,11 @@ def audit_study(root: Path, scratch: Path) -> Iterator[str]:
     )
 
 
-def _compare(real: Run, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple[str, ...]) -> None:
+def _compare(
+    real: ScratchStudy, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple[str, ...]
+) -> None:
     """Run the pipeline on data altered after `cut`, comparing each stage with the real run."""
-    altered = Run(copy_study(real.root, real.root.with_name("altered")))
+    altered = ScratchStudy(copy_study(real.root, real.root.with_name("altered")))
     clean = shutil.copytree(real.root / "data/clean", altered.root / "data/clean")
     data = CleanData.load(clean).altered(cut, load_joined(real.root / "metrics/covariates.json"))
     data.save(clean, read_json(clean / "covariates/index.json"))
@@ -130,7 +132,9 @@ def _compare(real: Run, stages: list[Stage], cut: pd.Timestamp, leave_out: tuple
     shutil.rmtree(altered.root)
 
 
-def _sweep(root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | None) -> int:
+def _compare_inputs(
+    root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | None
+) -> int:
     """Compare model inputs alone, which is quick, at many more cuts.
 
     A backward fill shows only where the cut falls in a gap: in an indicator's warm-up, before a

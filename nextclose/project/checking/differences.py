@@ -13,14 +13,17 @@ from nextclose.datasets.splits import Splits
 from nextclose.preparing.rows import Rows
 from nextclose.project.checking.scratch import Stage, differing_files
 
-# Whole windows are written out for this many origins up to the cut, in each series.
+# Whole windows are compared for this many of each series' last origins before the cut.
 LAST_ORIGINS = 5
 
 
 def stage_differences(
     stage: Stage, first: Path, second: Path, cut: pd.Timestamp, choices_made: bool
 ) -> Iterator[str]:
-    """How `stage`'s outputs differ where they may not. `choices_made`: validation ends by `cut`."""
+    """The differences between two runs' outputs of `stage` that show look-ahead.
+
+    `choices_made` says that validation ends by `cut`, so all that training reads must be equal.
+    """
     runs = (first, second)
     if stage.step in ("fit_scaler", "train", "validate_lookback"):
         yield from (f"{name} differs" for name in differing_files(*runs, stage.outputs))

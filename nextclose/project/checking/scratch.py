@@ -20,7 +20,7 @@ class Stage:
     commands: list[str]
     outputs: list[str]
     cached: list[str]  # the outputs that are in DVC's cache rather than in Git
-    builds_on: set[str]  # its own step, and those of all stages before it
+    builds_on: set[str]  # its own `step`, and that of every stage that it depends on
 
     @property
     def step(self) -> str:

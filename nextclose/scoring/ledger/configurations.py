@@ -21,7 +21,7 @@ from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import ModelSettings
 from nextclose.scoring.ledger import own_code
-from nextclose.scoring.ledger.entries import Choice, Configuration, short_hash
+from nextclose.scoring.ledger.entries import Configuration, FlexibleSetting, short_hash
 
 # Kinds whose fit draws no random numbers. Any other kind may.
 SEEDLESS = {"ridge", "arima", "chronos", "ensemble"}
@@ -58,7 +58,7 @@ class Recipe(BaseModel):
 
 
 def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[str, Configuration]:
-    """The model `name` as a configuration, under the key of the `known` one that it repeats."""
+    """The key and configuration of the model `name`. A repeat of a `known` one keeps its key."""
     recipe, parts = _recipe(run, name), _parts(run, name)
     inputs = [fitted for model in parts if (fitted := _input(run, model))]
     taken = {column for fitted in inputs for column in fitted.takes}
@@ -71,18 +71,18 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         "validation_end": (run.split.validation_end, run.splits.validation["date"].max()),
     }
     choices = {
-        key: Choice(spellings=[str(given)], effect=date.isoformat())
+        key: FlexibleSetting(spellings=[str(given)], effect=date.isoformat())
         for key, (given, date) in ends.items()
     }
     if code:
-        choices["code"] = Choice(spellings=[code], effect=code)
+        choices["code"] = FlexibleSetting(spellings=[code], effect=code)
     if columns:
         choices["delays"] = _delays(run, columns)
     if universe := _universe(run.splits):
-        choices["universe"] = Choice(spellings=[universe], effect=universe)
+        choices["universe"] = FlexibleSetting(spellings=[universe], effect=universe)
 
     def repeats(old: Configuration) -> bool:
-        # A configuration from format 1 has no choices. It takes on those of the first to repeat it.
+        # Format 1 stored no choices, so such an entry adopts those of the first run to match it.
         return (
             _agrees(old.settings, recipe)
             and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
@@ -186,8 +186,11 @@ def _is_default(settings: BaseModel, key: str) -> bool:
     return bool(getattr(settings, key) == default)
 
 
-def _delays(run: Run, columns: list[JoinedColumn]) -> Choice:
-    """How `columns` were joined: as declared, as applied, and by the rows that came of it."""
+def _delays(run: Run, columns: list[JoinedColumn]) -> FlexibleSetting:
+    """The delays of `columns`.
+
+    They match earlier ones if they are declared or applied in the same way, or give the same rows.
+    """
     declared = {c.name: c.delay_days if c.delay_from == "params" else None for c in columns}
     applied = {c.name: (c.delay_days, c.max_age_days) for c in columns}
     rows = hashlib.sha256()
@@ -196,7 +199,7 @@ def _delays(run: Run, columns: list[JoinedColumn]) -> Choice:
             values = table[COVARIATE + column.name if column.file else column.name]
             rows.update(pd.util.hash_array(values.to_numpy()).tobytes())
     spellings = [short_hash([declared, run.joining.max_age]), short_hash(applied)]
-    return Choice(spellings=sorted(spellings), effect=rows.hexdigest()[:12])
+    return FlexibleSetting(spellings=sorted(spellings), effect=rows.hexdigest()[:12])
 
 
 def _universe(splits: Splits) -> str | None:

@@ -22,31 +22,32 @@ from nextclose.scoring.ledger.fingerprints import Fingerprint, moves_by_day, rec
 FORMAT = 2
 
 
-class Choice(Settings):
+class FlexibleSetting(Settings):
     """A part of a configuration that can be written in several ways, such as a share or a date."""
 
     spellings: list[str]  # every way in which it has been written
-    effect: str  # what it came to in the latest run; appended days may change this
+    effect: str  # what it resolved to in the latest run, which appended days may change
 
-    def same_as(self, other: "Choice") -> bool:
+    def same_as(self, other: "FlexibleSetting") -> bool:
         return self.effect == other.effect or not set(self.spellings).isdisjoint(other.spellings)
 
 
 class Configuration(Settings):
-    name: str  # when it was first scored
-    settings: dict[str, Any]  # likewise
-    choices: dict[str, Choice] = Field(default_factory=dict)
+    # The model's name and settings are those that it had when it was first scored.
+    name: str
+    settings: dict[str, Any]
+    choices: dict[str, FlexibleSetting] = Field(default_factory=dict)
 
     def updated(self, newer: "Configuration") -> "Configuration":
         """This configuration, with what a `newer` record of it says about its choices."""
         choices = self.choices | newer.choices
         for key in self.choices.keys() & newer.choices.keys():
             spellings = sorted({*self.choices[key].spellings, *newer.choices[key].spellings})
-            choices[key] = Choice(spellings=spellings, effect=newer.choices[key].effect)
+            choices[key] = FlexibleSetting(spellings=spellings, effect=newer.choices[key].effect)
         return self.model_copy(update={"choices": choices})
 
 
-class Scoring(Settings):
+class Entry(Settings):
     """One configuration, scored on some series over a stretch of test dates."""
 
     configuration: str
@@ -72,12 +73,12 @@ class Ledger(Settings):
     format: PositiveInt  # format 1 differs only in that its configurations have no choices
     current: Current | None = None
     configurations: dict[str, Configuration]
-    scored: list[Scoring]
+    scored: list[Entry]
     series: dict[str, Fingerprint]
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
-        used = {scoring.configuration for scoring in self.scored}
+        used = {entry.configuration for entry in self.scored}
         known = all(key in self.series for s in self.scored for key in s.series.split())
         if used != self.configurations.keys() or not known:
             raise ValueError("its lists do not match one another")
@@ -88,14 +89,14 @@ def merge(ledgers: Iterable[Ledger]) -> Ledger:
     """The union of `ledgers`, which are given oldest first."""
     configurations: dict[str, Configuration] = {}
     series: dict[str, Fingerprint] = {}
-    scorings: list[Scoring] = []
+    entries: list[Entry] = []
     for ledger in ledgers:
         for key, configuration in ledger.configurations.items():
             configurations[key] = configurations.get(key, configuration).updated(configuration)
         series |= ledger.series
-        scorings += ledger.scored
-    scored: list[Scoring] = []
-    for new in sorted(scorings, key=lambda s: (s.configuration, s.series, s.first)):
+        entries += ledger.scored
+    scored: list[Entry] = []
+    for new in sorted(entries, key=lambda s: (s.configuration, s.series, s.first)):
         old = scored[-1] if scored else None
         alike = old and (old.configuration, old.series) == (new.configuration, new.series)
         if old and alike and new.first <= old.last:
@@ -135,19 +136,19 @@ def record(
     series = fingerprints.keys() | {key for keys in matches.values() for key in keys}
 
     keys = {name: key for name, (key, _) in models.items()}
-    entry = Ledger.model_construct(
+    addition = Ledger.model_construct(
         configurations=dict(reversed(list(models.values()))),
         scored=[
-            Scoring(configuration=key, series=" ".join(sorted(series)), first=first, last=last)
+            Entry(configuration=key, series=" ".join(sorted(series)), first=first, last=last)
             for key in keys.values()
         ],
         series=fingerprints,
     )
-    ledger = merge([past, entry])
+    ledger = merge([past, addition])
     counted = {
-        scoring.configuration
-        for scoring in ledger.scored
-        if scoring.first <= last and first <= scoring.last and series & set(scoring.series.split())
+        entry.configuration
+        for entry in ledger.scored
+        if entry.first <= last and first <= entry.last and series & set(entry.series.split())
     }
     current = Current(first=first, last=last, models=keys, configurations=sorted(counted))
     return ledger.model_copy(update={"current": current})

@@ -1,8 +1,8 @@
 """Recognise a series by the shape of its moves, so that the ledger needs no price and no name.
 
-A fingerprint has a character per calendar day: a hexadecimal digit for which sixteenth of the
-series' moves that day's falls in, or a dot for a day with no row. Rescaling the prices changes no
-digit, correcting a price changes two, and appended rows lie outside the fingerprint.
+A fingerprint has a character per calendar day. It is a hexadecimal digit, the rank of that day's
+move among the series' moves in sixteenths, or a dot for a day with no row. Rescaling the prices
+changes no digit, correcting a price changes two, and appended rows lie outside the fingerprint.
 """
 
 import datetime
@@ -52,7 +52,7 @@ def moves_by_day(dates: np.ndarray, close: np.ndarray) -> pd.Series:
     """
     days = dates.astype("datetime64[D]").astype(np.int64)
     last_of_day = np.append(np.diff(days) > 0, True)
-    # Bars that all lie in one day have only the move from the first of them.
+    # If all bars lie in one day, the first is kept too, so that there is at least one move.
     last_of_day[0] |= days[0] == days[-1]
     days, close = days[last_of_day], close[last_of_day]
     level = np.abs(close[1:]) + np.abs(close[:-1])
@@ -85,7 +85,10 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _worth_comparing(new: pd.DataFrame, old: pd.DataFrame) -> np.ndarray:
-    """Rule out the uncorrelated pairs with matrix products, since 500 series make very many."""
+    """Which pairs of a new and an old series are correlated enough to compare day by day.
+
+    Hundreds of series make too many pairs to compare them all, so matrix products screen them.
+    """
     a, b = (table.rank(pct=True).sub(0.5).fillna(0).to_numpy() for table in (new, old))
     has_a, has_b = (table.notna().to_numpy(float) for table in (new, old))
     shared = has_a.T @ has_b
