@@ -19,10 +19,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.in_memory import run_study
 from nextclose.core.periods import TEST, TRAIN
+from nextclose.core.schedules import Benchmark
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.columns import VARIANCE
 from nextclose.datasets.history import History
-from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
+from nextclose.fitting.benchmarking import benchmark_forecasts
 from nextclose.models import ridge
 from nextclose.preparing.windows import Windows
 from nextclose.project.presets import read_preset

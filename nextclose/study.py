@@ -18,6 +18,7 @@ from nextclose.core.moments import has_times, write_moment
 from nextclose.core.parallel.code import sources
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import parse_params, value_at
+from nextclose.core.schedules import Schedule
 from nextclose.core.settings import parse
 from nextclose.core.tables import read_csv
 from nextclose.datasets.cleaning.clocks import Clock, load_clock
@@ -28,7 +29,6 @@ from nextclose.fitting.choice import Choice
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.fitting.remembered import Remembered
-from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.stored import load_stored
 from nextclose.fitting.table import by_origin
 from nextclose.fitting.training import Trained

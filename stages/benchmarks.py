@@ -7,9 +7,9 @@ from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import read_json
 from nextclose.core.parallel.engine import Engine
+from nextclose.core.schedules import Schedule
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.benchmarking import Season, run_benchmarks
-from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.stored import save_benchmarks
 from nextclose.questions.contract import load_question
 

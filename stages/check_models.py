@@ -8,10 +8,10 @@ from stages.runtime import param, raw_param, run
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import prune, read_json, write_json
+from nextclose.core.schedules import Schedule
 from nextclose.fitting.benchmarking import Season, list_benchmarks
 from nextclose.fitting.candidates import check_search
 from nextclose.fitting.ensembles import check_members
-from nextclose.fitting.schedules import Schedule
 from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import ModelSettings, parse_model
 from nextclose.questions.contract import load_question

@@ -21,9 +21,9 @@ from pydantic import Field
 
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result
+from nextclose.core.schedules import Benchmark, Schedule, refit_dates
 from nextclose.core.settings import Settings
 from nextclose.datasets.history import History
-from nextclose.fitting.schedules import Schedule, refit_dates
 from nextclose.fitting.table import forecast_table
 from nextclose.questions.contract import BaseQuestion
 
@@ -31,22 +31,6 @@ from nextclose.questions.contract import BaseQuestion
 SERIES_PER_TASK = 50
 
 Season = Annotated[int, Field(ge=2)] | None
-
-
-class Benchmark(Settings):
-    kind: str
-    schedule: Schedule = Schedule()
-
-    @property
-    def name(self) -> str:
-        """Such as `drift`, or `drift_pooled_refit_126`."""
-        pooled, every, window = self.schedule.model_dump().values()
-        parts = [pooled and "pooled", every and f"refit_{every}", window and f"window_{window}"]
-        return "_".join([self.kind, *filter(None, parts)])
-
-    @property
-    def code(self) -> ModuleType:
-        return importlib.import_module(f"nextclose.models.benchmarks.{self.kind}")
 
 
 class Benchmarks(Settings):
@@ -71,8 +55,10 @@ def list_benchmarks(
         for schedule in schedules
         for variant in schedule.for_rivals()
         for own in plain
-        if hasattr(own.code, "fit")
-        and (not variant.pooled or (several_series and getattr(own.code, "POOLS", False)))
+        if hasattr(benchmark_code(own), "fit")
+        and (
+            not variant.pooled or (several_series and getattr(benchmark_code(own), "POOLS", False))
+        )
     ]
     return list(dict.fromkeys([*plain, *variants]))
 
@@ -113,7 +99,7 @@ def benchmark_forecasts(
     cuts: Sequence[np.datetime64] | np.ndarray = (),
 ) -> np.ndarray:
     """The forecasts (R, H) from the rows of all series in turn, with a refit at each of `cuts`."""
-    code, forecasts = benchmark.code, []
+    code, forecasts = benchmark_code(benchmark), []
     for group in [histories] if benchmark.schedule.pooled else [[own] for own in histories]:
         weights = code.fit(question, group) if hasattr(code, "fit") else {}
         made = [np.array(code.forecast(question, weights, own)) for own in group]
@@ -125,6 +111,10 @@ def benchmark_forecasts(
                 table[own.dates >= cut] = code.forecast(question, weights, own)[own.dates >= cut]
         forecasts += made
     return np.concatenate(forecasts)
+
+
+def benchmark_code(benchmark: Benchmark) -> ModuleType:
+    return importlib.import_module(f"nextclose.models.benchmarks.{benchmark.kind}")
 
 
 def _benchmark_task(

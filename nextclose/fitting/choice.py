@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from nextclose.core.schedules import Benchmark
 from nextclose.core.settings import Settings
 from nextclose.datasets.history import History
-from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
+from nextclose.fitting.benchmarking import benchmark_forecasts
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.ensembles import combine, weigh_members
 from nextclose.fitting.facts import Mix

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from nextclose.core.schedules import Schedule
 from nextclose.core.settings import Settings
-from nextclose.fitting.schedules import Schedule
 
 
 class Mix(Settings):

@@ -12,6 +12,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.periods import TEST
+from nextclose.core.schedules import Schedule
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.calls import forecast_once, require_finite
 from nextclose.fitting.candidates import candidate_of
@@ -19,7 +20,6 @@ from nextclose.fitting.choice import Choice
 from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.refits import plan_refits
 from nextclose.fitting.remembered import Remembered
-from nextclose.fitting.schedules import Schedule
 from nextclose.fitting.table import forecast_table
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.parallel.tasks import Result, Task
+from nextclose.core.schedules import refit_dates
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.calls import fit_once, forecast_once
 from nextclose.fitting.candidates import candidate_of
-from nextclose.fitting.schedules import refit_dates
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models.contract import ModelSettings

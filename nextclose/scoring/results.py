@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextclose.fitting.benchmarking import Benchmark
+from nextclose.core.schedules import Benchmark
 
 Verdict = Literal["better", "suspect", "worse", "no_evidence", "benchmark"]
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 
+from nextclose.core.schedules import Benchmark, Schedule
 from nextclose.datasets.history import History
 from nextclose.datasets.seasons import find_season
-from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
-from nextclose.fitting.schedules import Schedule
+from nextclose.fitting.benchmarking import benchmark_code, benchmark_forecasts
 from nextclose.models.benchmarks import smoothed
 from nextclose.questions.close import Question
 
@@ -46,7 +46,7 @@ def test_no_benchmark_looks_ahead(kind):
     values = local_level()
     altered = np.append(values[:700], values[700:] + 50)
     benchmark = Benchmark(kind=kind)
-    cuts = history(values).dates[599::30] if hasattr(benchmark.code, "fit") else ()
+    cuts = history(values).dates[599::30] if hasattr(benchmark_code(benchmark), "fit") else ()
     real, other = (
         benchmark_forecasts(QUANTITY, benchmark, [history(v)], cuts) for v in (values, altered)
     )

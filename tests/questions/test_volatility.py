@@ -10,8 +10,9 @@ from sklearn.linear_model import GammaRegressor
 from benchmarks.in_memory import run_study
 from benchmarks.volatility import PROCESSES, har_in_levels, is_false_win, simulate
 from nextclose.core.errors import StudyError
+from nextclose.core.schedules import Benchmark
 from nextclose.datasets.splits import split_rows
-from nextclose.fitting.benchmarking import Benchmark, benchmark_forecasts
+from nextclose.fitting.benchmarking import benchmark_forecasts
 from nextclose.inputs.recipes import InputSettings, fit_input
 from nextclose.models import ridge
 from nextclose.preparing.windowing import make_rows

@@ -29,6 +29,20 @@ class Schedule(Settings):
         return list(dict.fromkeys([Schedule(), self.model_copy(update={"pooled": False}), self]))
 
 
+class Benchmark(Settings):
+    """A benchmark, by the name of its file in models/benchmarks, on one schedule."""
+
+    kind: str
+    schedule: Schedule = Schedule()
+
+    @property
+    def name(self) -> str:
+        """Such as `drift`, or `drift_pooled_refit_126`."""
+        pooled, every, window = self.schedule.model_dump().values()
+        parts = [pooled and "pooled", every and f"refit_{every}", window and f"window_{window}"]
+        return "_".join([self.kind, *filter(None, parts)])
+
+
 def refit_dates(dates: np.ndarray, split: np.ndarray, every: int | None) -> np.ndarray:
     """The first test origin among the rows of all series, and `every` so many dates after it."""
     if every is None:
