@@ -29,7 +29,7 @@ from nextclose.datasets.splits import SplitSettings
 from nextclose.datasets.versions import incoming
 from nextclose.datasets.versions.changes import Changes
 from nextclose.datasets.versions.incoming import Incoming
-from nextclose.datasets.versions.store import find_pieces, find_version
+from nextclose.datasets.versions.store import find_held
 from nextclose.project import params_file
 from nextclose.project.issuing import issued_forecasts
 from nextclose.project.preview import preview_data
@@ -109,13 +109,11 @@ class _Growing:
 
     @classmethod
     def find(cls, root: Path, pinned: Appendable, block: Any) -> "_Growing":
-        path, pieces = find_version(root, pinned), find_pieces(root, pinned)
-        if path is None or pieces is None or pinned.sha256 is None:
+        if (file := find_held(root, pinned)) is None:
             raise StudyError(
                 f"{pinned.source}, or a piece appended to it, is missing or is not what "
                 "params.yaml pins. Run `dvc pull`, or `nextclose use` to accept it as it is."
             )
-        file = Incoming(pinned.source, pinned.sha256, path, path, pieces=pieces)
         return cls(pinned, block, file)
 
     def add(self, root: Path, new: Incoming, piece: PieceFile) -> None:
@@ -186,8 +184,8 @@ def _read(
         except StudyError as error:
             errors.append(error)
     # An error about the overlap says more than a question about a layout that did not fit.
-    for error in (error for error in errors if not isinstance(error, OpenQuestion)):
-        raise error
+    if refusals := [own for own in errors if not isinstance(own, OpenQuestion)]:
+        raise refusals[0]
     raise StudyError(
         f"{errors[0]}\nFor this file alone, give the setting as an option of `nextclose use "
         "--append`, such as --date-order day_first or --price-column Close."

@@ -92,7 +92,9 @@ def _standing(root: Path, known: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.
         raise _NoneStood(f"the study has already been run on rows up to {latest}")
 
     forecasts = forecasts[forecasts["series"].isin(same)]
-    current = read_ledger(root / journal.LEDGER).current if ledger.scored else None
+    current = (
+        read_ledger(root / journal.LEDGER).current if (root / journal.LEDGER).exists() else None
+    )
     keys = current.models if current else {}
     return forecasts.drop(columns="verdict").assign(
         benchmark=forecasts["verdict"] == "benchmark",

@@ -24,7 +24,7 @@ from nextclose.datasets.splits import SplitSettings, boundaries
 from nextclose.datasets.versions import incoming
 from nextclose.datasets.versions.changes import Changes, read_for_comparison
 from nextclose.datasets.versions.incoming import Incoming
-from nextclose.datasets.versions.store import find_pieces, find_version, installing
+from nextclose.datasets.versions.store import find_held, find_version, installing
 from nextclose.project import params_file, presets, scaffold
 from nextclose.project.issuing import issued_forecasts
 from nextclose.project.preview import NO_PROVENANCE, preview_data
@@ -55,9 +55,7 @@ def use(root: Path, request: Request) -> None:
     params = params_file.load(text)
     data, clean = params_file.data_settings(params)
     previous, answers = find_version(root, data), AnswerFile.read(root)
-    held = previous and Incoming(
-        data.source, data.sha256 or "", previous, previous, pieces=find_pieces(root, data) or ()
-    )
+    held = find_held(root, data)
     public = [request.data.get("url", ""), *(pin.source for pin in (data, *data.covariates))]
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,7 +73,8 @@ def use(root: Path, request: Request) -> None:
             covariates = list({file.source: file for file in own + covariates}.values())
         incoming.require_checksum(prices, request.sha256)
         prices, appended = _with_pieces(root, prices, data, named=bool(request.source))
-        lines, issued = [], []
+        lines: list[str] = []
+        issued: list[Incoming] = []
         if prices.pin | {"appended": appended} != _pin(data) | {"appended": _pieces(data)}:
             lines, grew = _update_for_new_data(root, params, answers, held, prices, request, split)
             if held and grew:

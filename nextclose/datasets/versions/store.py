@@ -45,11 +45,14 @@ def find_version(root: Path, pinned: Source) -> Path | None:
     return next((path for path in paths if checksum_if_present(path) == pinned.sha256), None)
 
 
-def find_pieces(root: Path, pinned: Appendable) -> tuple[PieceFile, ...] | None:
-    """The pieces appended to a file, if the study still holds them all."""
+def find_held(root: Path, pinned: Appendable) -> Incoming | None:
+    """The pinned file with the pieces appended to it, if the study still holds them all."""
+    path = find_version(root, pinned)
     found = [(find_version(root, piece), piece.clean) for piece in pinned.appended]
-    pieces = tuple(PieceFile(path, clean) for path, clean in found if path)
-    return pieces if len(pieces) == len(found) else None
+    pieces = tuple(PieceFile(own, clean) for own, clean in found if own)
+    if path is None or pinned.sha256 is None or len(pieces) < len(found):
+        return None
+    return Incoming(pinned.source, pinned.sha256, path, path, pieces=pieces)
 
 
 def _folder(root: Path, sha256: str) -> Path:

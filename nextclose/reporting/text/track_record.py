@@ -20,7 +20,7 @@ def track_record_sentences(forecasts: pd.DataFrame, standings: pd.DataFrame) -> 
     models = standings[standings["verdict"] != "benchmark"]
     for own in models[models["verdict"] != "no_evidence"].itertuples():
         result = "beaten every benchmark" if own.verdict == "better" else "lost to the reference"
-        lines.append(f"On these, {own.model} has {result} ({p_text(own.p_value)}).")  # type: ignore[arg-type]
+        lines.append(f"On these, {own.model} has {result} ({p_text(own.p_value)}).")
     if not (models["verdict"] == "better").any():
         lines.append("So far, they do not show that any model beats the benchmarks.")
     if len(models) and (changed := list(models.loc[models["configurations"] > 1, "model"])):
