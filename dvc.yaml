@@ -197,7 +197,6 @@ stages:
       - nextclose/core
       - nextclose/datasets
       - nextclose/questions
-      - nextclose/fitting
       - nextclose/scoring/results.py
       - nextclose/reporting
     plots:
@@ -322,7 +321,6 @@ stages:
       - nextclose/core
       - nextclose/datasets
       - nextclose/questions
-      - nextclose/fitting
       - nextclose/scoring/results.py
       - nextclose/reporting
     outs:
@@ -359,7 +357,6 @@ stages:
       - nextclose/core
       - nextclose/datasets
       - nextclose/questions
-      - nextclose/fitting
       - nextclose/scoring/results.py
       - nextclose/reporting
     outs:

@@ -104,8 +104,8 @@ def init(
     preset: Annotated[
         str,
         _help(
-            "daily (default), coursework, monthly, ohlcv, covariates, demand, volatility "
-            "or ranking.",
+            "daily (default), coursework, monthly, ohlcv, covariates, demand, shootout, "
+            "volatility or ranking.",
             "NAME",
         ),
     ] = "daily",
