@@ -357,6 +357,7 @@ stages:
       - nextclose/core
       - nextclose/datasets
       - nextclose/questions
+      - nextclose/scoring/ledger
       - nextclose/scoring/results.py
       - nextclose/reporting
     outs:

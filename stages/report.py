@@ -8,10 +8,12 @@ import pandas as pd
 
 from nextclose.core.files import read_json, write_text
 from nextclose.core.tables import read_csv
+from nextclose.datasets.covariates import load_joined
 from nextclose.reporting.outputs import DescribedVerdicts, read_details
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import Input, Model, Results, simplest
 from nextclose.reporting.settings import PlotSettings
+from nextclose.scoring.ledger.entries import read_ledger
 
 
 def main() -> None:
@@ -26,9 +28,9 @@ def main() -> None:
         provenance=read_json("metrics/provenance.json"),
         cleaning=read_json("metrics/cleaning.json"),
         split=read_json("metrics/split.json"),
-        covariates=read_json("metrics/covariates.json"),
+        covariates=load_joined("metrics/covariates.json"),
         verdicts=verdicts,
-        ledger=read_json("ledger.json"),
+        ledger=read_ledger(Path("ledger.json")),
         trials=trials,
         scores=read_csv("metrics/scores.csv"),
         tested=tested,

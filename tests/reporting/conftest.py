@@ -16,6 +16,7 @@ from nextclose.reporting.outputs import Described
 from nextclose.reporting.page.results import Input, Model, Results
 from nextclose.reporting.plots.catalogue import figures_of
 from nextclose.reporting.style import Style
+from nextclose.scoring.ledger.entries import Configuration, Current, Ledger
 from nextclose.scoring.settings import EvaluateSettings
 from tests.scoring.studies import evaluate
 
@@ -106,10 +107,12 @@ class Scored:
             "split": self.split,
             "covariates": [],
             "verdicts": self.result.study,
-            "ledger": {
-                "current": {"models": {n: n for n in names}, "configurations": list(names)},
-                "configurations": {n: {"name": n, "settings": settings} for n in names},
-            },
+            "ledger": Ledger.model_construct(
+                current=Current.model_construct(
+                    models={n: n for n in names}, configurations=list(names)
+                ),
+                configurations={n: Configuration(name=n, settings=settings) for n in names},
+            ),
             "trials": pd.DataFrame({"model": names}).assign(
                 settings="lookback 3",
                 rmse_ratio=1.0 if self.split["validation"]["dates"] else np.nan,

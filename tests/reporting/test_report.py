@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from nextclose.datasets.covariates import JoinedColumn
 from nextclose.reporting.page import close, descriptions, grids, picker, tuning
 from nextclose.reporting.page.report import render
 from nextclose.reporting.page.results import simplest
@@ -12,6 +13,7 @@ from nextclose.reporting.style import Style
 from nextclose.reporting.text import phrases
 from nextclose.reporting.text.phrases import amount
 from nextclose.reporting.text.terminal import show
+from nextclose.scoring.ledger.entries import Configuration
 
 
 def read(results):
@@ -32,8 +34,9 @@ def texts(grid):
 def joined(name, **changes):
     """An entry of metrics/covariates.json."""
     entry = {"name": name, "file": None, "rhythm": "daily", "delay_days": 0}
-    entry |= {"closes_later": False, "starts_late": False}
-    return entry | {"delay_from": "default", "first_known": "2015-01-01"} | changes
+    entry |= {"closes_later": False, "starts_late": False, "shares_name": False, "stale_rows": 0}
+    entry |= {"delay_from": "default", "first_known": "2015-01-01", "max_age_days": 10}
+    return JoinedColumn(**entry | changes)
 
 
 def curve(train, validation, kept):
@@ -168,14 +171,15 @@ def test_the_choice_is_explained(model, ratios, said):
 
 def test_the_ledger_says_how_an_earlier_configuration_differed(scored, prices):
     results = scored(prices()).results()
-    today = results.ledger["configurations"]["ridge"]["settings"]
+    today = results.ledger.configurations["ridge"].settings
     earlier = today | {"model": today["model"] | {"lookbacks": [5, 9]}}
-    results.ledger["configurations"] |= {
+    tried = {
         "a": {"name": "ridge", "settings": earlier},
         "b": {"name": "gone", "settings": today},
         "other dates": {"name": "unrelated", "settings": today},
     }
-    results.ledger["current"]["configurations"] += ["a", "b"]
+    results.ledger.configurations.update({key: Configuration(**own) for key, own in tried.items()})
+    results.ledger.current.configurations.extend(["a", "b"])
     assert texts(grids.ledger(results)) == [
         ["ridge", "in this report", ""],
         ["gone", "tried earlier", "kind: ridge, lookbacks: [3]"],

@@ -132,11 +132,11 @@ def left_out(model: Model) -> list[tuple[str, int, str]]:
 def late(model: Model, results: Results) -> str | None:
     """The columns that reach a model but start after the series does, the latest first."""
     kept = model.given.kept
-    entries = [e for e in results.covariates if e["name"] in kept and e["starts_late"]]
+    entries = [e for e in results.covariates if e.name in kept and e.starts_late]
     if not entries:
         return None
-    entries.sort(key=lambda entry: entry["first_known"], reverse=True)
-    names = listing([f"{entry['name']} ({entry['first_known']})" for entry in entries], NAMED)
+    entries.sort(key=lambda entry: str(entry.first_known), reverse=True)
+    names = listing([f"{entry.name} ({entry.first_known})" for entry in entries], NAMED)
     return f"Kept despite a late start, with the training mean standing in until then: {names}."
 
 

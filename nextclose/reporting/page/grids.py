@@ -163,7 +163,7 @@ def decisions(results: Results) -> Grid:
 def covariates(results: Results) -> Grid:
     """Columns from one file that are joined alike share a row."""
     alike = ["file", "rhythm", "delay_days", "delay_from"]
-    table = pd.DataFrame(results.covariates, columns=["name", "closes_later", *alike])
+    table = pd.DataFrame(map(dict, results.covariates), columns=["name", "closes_later", *alike])
     table.loc[table["closes_later"], "rhythm"] = "daily, after this market's close"
     table = table.fillna({"file": "the main file"})
     table["name"] = [row.name.removeprefix(f"{row.file}.") for row in table.itertuples()]
@@ -244,14 +244,15 @@ def horizons(results: Results) -> Grid:
 
 def ledger(results: Results) -> Grid:
     """Each configuration that counts; an earlier one with what sets it apart from today's."""
-    current, known = results.ledger["current"], results.ledger["configurations"]
+    current, known = results.ledger.current, results.ledger.configurations
+    assert current is not None
     rows: list[Json] = []
-    for key in current["configurations"]:
-        name, own = known[key]["name"], _flat(known[key]["settings"])
-        if names := [model for model, used in current["models"].items() if used == key]:
+    for key in current.configurations:
+        name, own = known[key].name, _flat(known[key].settings)
+        if names := [model for model, used in current.models.items() if used == key]:
             rows.append({"name": listing(names), "status": "in this report"})
             continue
-        today = _flat(known[current["models"][name]]["settings"]) if name in results.models else {}
+        today = _flat(known[current.models[name]].settings) if name in results.models else {}
         differing = [k for k in own if today.get(k) != own[k]] if today else ["kind", "lookbacks"]
         settings = ", ".join(f"{k}: {f.setting(own[k])}" for k in differing if k in own)
         rows.append({"name": name, "status": "tried earlier", "settings": settings or None})

@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from nextclose.datasets.columns import COVARIATE, label
+from nextclose.datasets.covariates import JoinedColumn
 from nextclose.reporting.outputs import DescribedVerdicts
 from nextclose.reporting.style import Style
+from nextclose.scoring.ledger.entries import Ledger
 
 Json = Mapping[str, Any]
 
@@ -94,9 +96,9 @@ class Results:
     provenance: Json
     cleaning: Json
     split: Json
-    covariates: list[Json]
+    covariates: list[JoinedColumn]
     verdicts: DescribedVerdicts
-    ledger: Json
+    ledger: Ledger
     trials: pd.DataFrame
     scores: pd.DataFrame
     tested: pd.DataFrame  # metrics/test_predictions.csv
@@ -126,10 +128,10 @@ class Results:
         return simplest(self.models)
 
     @property
-    def covariates_used(self) -> list[Json]:
+    def covariates_used(self) -> list[JoinedColumn]:
         """The `covariates` that reach some model. They include extra columns of the price file."""
         kept = {name for model in self.models.values() if model.input for name in model.input.kept}
-        return [entry for entry in self.covariates if entry["name"] in kept]
+        return [entry for entry in self.covariates if entry.name in kept]
 
     @property
     def ratios_by_series(self) -> pd.DataFrame:
