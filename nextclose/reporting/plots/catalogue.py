@@ -13,7 +13,11 @@ from nextclose.reporting.style import Style
 from nextclose.reporting.yearly import as_shown
 
 # Each function names a question's own plots. It may replace a shared one, or drop it with None.
-OWN_PLOTS = {"close": close.plots, "ranking": ranking.plots, "volatility": volatility.plots}
+OWN_PLOTS: dict[str, Callable[..., Any]] = {
+    "close": close.plots,
+    "ranking": ranking.plots,
+    "volatility": volatility.plots,
+}
 
 
 def one_step_of(table: pd.DataFrame, series: str) -> pd.DataFrame:
