@@ -95,7 +95,8 @@ def _reporting_a_kill() -> Iterator[None]:
     if not KERNEL_COUNTERS.exists():
         yield
         return
-    command = ["/bin/sh", "-c", _REPORT_A_KILL, "sh", KERNEL_COUNTERS, f"error: {OUT_OF_MEMORY}"]
+    message = f"error: {OUT_OF_MEMORY}"
+    command = ["/bin/sh", "-c", _REPORT_A_KILL, "sh", str(KERNEL_COUNTERS), message]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as watcher:
         try:
             yield
