@@ -28,7 +28,7 @@ from nextclose.scoring.verdicts import judge_study
 
 EARLIER_DATES = 260  # enough for momentum to have a view of the test dates
 # This correlation with each stock's own shock gives a rank IC of 0.03, which `simulate` measures.
-PLANTED = 0.0365
+PLANTED = 0.031
 
 
 def market(
@@ -85,17 +85,20 @@ def line_up_factor(rows: pd.DataFrame, horizon: int = 1, tried: int = 1, **setti
     )
 
 
-def simulate(studies: int) -> None:
-    """`copy` is reversal with a little noise, in a market where reversal works."""
-    cases = {
-        "no signal": (50, 250, 1, {}),
-        "no signal, 5 steps": (50, 250, 5, {}),
-        "no signal, full size": (200, 750, 1, {}),
-        "copy of reversal": (50, 250, 1, {"bounce": 0.03}),
-        "planted signal": (200, 750, 1, {"signal": PLANTED}),
-    }
-    for number, (name, (stocks, dates, horizon, planted)) in enumerate(cases.items()):
-        found, ics, count = Counter(), [], studies if stocks < 200 else studies // 4
+# The studies, stocks, test dates and steps of each case, and what its market has in it.
+CASES = {
+    "null": (300, 50, 250, 1, {}),
+    "overlap": (100, 50, 250, 5, {}),
+    "planted": (50, 200, 750, 1, {"signal": PLANTED}),
+    "copy": (100, 50, 250, 1, {"bounce": 0.03}),
+}
+
+
+def simulate(names: list[str], studies: int | None) -> None:
+    """In the case `copy`, the factor is reversal with a little noise, and reversal works."""
+    for name in names:
+        count, stocks, dates, horizon, planted = CASES[name]
+        found, ics, count, number = Counter(), [], studies or count, list(CASES).index(name)
         for seed in range(count):
             random = np.random.default_rng([number, seed])
             rows = market(random, stocks, EARLIER_DATES + 1 + dates, **planted)
@@ -134,14 +137,16 @@ def compare_with_alphalens(study: Path, python: str, model: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("simulate").add_argument("--studies", type=int, default=400)
+    simulation = commands.add_parser("simulate")
+    simulation.add_argument("--case", action="append", choices=list(CASES))
+    simulation.add_argument("--studies", type=int)
     comparison = commands.add_parser("alphalens")
     comparison.add_argument("study", type=Path)
     comparison.add_argument("python")
     comparison.add_argument("--model", default="ridge")
     given = parser.parse_args()
     if given.command == "simulate":
-        simulate(given.studies)
+        simulate(given.case or list(CASES), given.studies)
     else:
         compare_with_alphalens(given.study, given.python, given.model)
 

@@ -8,7 +8,7 @@ from alphalens import performance, utils
 
 def main(study, model, count, folder):
     def read(name, date):
-        return pd.read_csv(f"{study}/{name}", parse_dates=[date], float_precision="round_trip")
+        return pd.read_csv(f"{study}/{name}", parse_dates=[date])
 
     tested = read("metrics/test_predictions.csv", "origin_date")
     prices = read("data/clean/prices.csv", "date").set_index(["date", "series"])["close"]

@@ -9,30 +9,25 @@ import pytest
 from benchmarks.ranking import market
 from nextclose.study import load_prices, score
 
-LATER_MEMBERSHIP = '''
-
-@feature
-def joins_later(rows):
-    """Whether the file has a spell of this stock that starts after the row."""
-    spells = pd.read_csv("data/clean/membership.csv", parse_dates=["start"])
-    return (rows["date"] < spells[spells["series"] == rows["series"][0]]["start"].max()) * 1.0
-'''
-LATER_CROSS_SECTION = '''
-
-@feature
-def market_move(rows):
-    """The mean move of all stocks, taken from one date too late."""
-    prices = pd.read_csv("data/clean/prices.csv", parse_dates=["date"])
-    moves = prices.pivot(index="date", columns="series", values="close").pct_change()
-    return rows["date"].map(moves.mean(axis=1).shift(-1)) * rows["close"]
-'''
+LEAKS = {
+    "split": (
+        "datasets/membership.py",
+        "dates[own] < start",
+        "dates[own] + np.timedelta64(30, 'D') < start",
+    ),
+    "window": (
+        "inputs/cross_section.py",
+        "BY_DATE[kind](table)",
+        "BY_DATE[kind](np.vstack([table[1:], table[-1:]]))",
+    ),
+}
 
 
 @pytest.fixture(scope="module")
 def unrun(new_study, tmp_path_factory):
     rows = market(np.random.default_rng(0), 16, 400, bounce=0.1).drop(columns="factor")
     spells = pd.DataFrame({"ticker": rows["series"].unique(), "start": "2001-01-02", "end": ""})
-    spells.loc[0, "end"], spells.loc[1, "start"] = "2016-03-01", "2015-04-01"
+    spells.loc[0, "end"], spells.loc[1, "start"] = "2016-03-01", "2015-12-01"
     file = tmp_path_factory.mktemp("index") / "index.csv"
     spells.to_csv(file, index=False)
     return new_study(rows, "--preset", "ranking", "--membership", file, models=None)
@@ -81,14 +76,11 @@ def test_a_changed_membership_file_must_be_accepted(ranked, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "code"), [("joins_later", LATER_MEMBERSHIP), ("market_move", LATER_CROSS_SECTION)]
-)
-def test_the_audit_catches_a_feature_that_looks_at_later_dates(unrun, tmp_path, name, code):
-    study = unrun.copy(tmp_path / "study")
-    study.append("nextclose/inputs/features.py", code)
-    output = study.set({"inputs.factors.features": [name]}).nextclose("audit", fails=True)
-    assert "Look-ahead in stage" in output
+@pytest.mark.parametrize("stage", LEAKS)
+def test_the_audit_catches_later_membership_and_a_later_cross_section(unrun, tmp_path, stage):
+    study, (file, old, new) = unrun.copy(tmp_path / "study"), LEAKS[stage]
+    study.edit(f"nextclose/{file}", old, new)
+    assert f"Look-ahead in stage {stage}" in study.nextclose("audit", fails=True)
 
 
 @pytest.mark.slow

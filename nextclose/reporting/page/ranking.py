@@ -55,8 +55,8 @@ def scores(results: Results) -> Grid:
             "verdict": VERDICT,
             "rank_ic": ("Rank IC", ratio),
             "rank_ic_after_wait": ("After the wait", ratio),
-            "ic_p_value": ("p-value for skill", p_value),
-            "p_value": ("p-value for a lead", p_value),
+            "ic_p_value": ("p (skill)", p_value),
+            "p_value": ("p (lead)", p_value),
         },
     )
 
@@ -81,7 +81,7 @@ def quantiles(results: Results) -> Grid:
         {
             "quantile": ("Quantile", f.whole),
             "mean_return": ("Mean return", _points),
-            "excess_return": ("Over all series", _points),
+            "excess_return": ("Above average", _points),
             "turnover": ("Members replaced", percent),
         },
     )
@@ -95,12 +95,12 @@ def trading(results: Results, portfolio: str, price: str) -> Grid:
         {
             "model": ("Ranked by", str),
             "total_return": ("Return", change),
-            "sharpe_before_costs": ("Sharpe, no costs", TWO_DECIMALS),
-            "sharpe": ("Sharpe ratio", TWO_DECIMALS),
+            "sharpe_before_costs": ("Gross Sharpe", TWO_DECIMALS),
+            "sharpe": ("Net Sharpe", TWO_DECIMALS),
             "deflated_sharpe": ("Deflated", TWO_DECIMALS),
             "max_drawdown": ("Largest fall", percent),
-            "turnover": ("Turnover a year", "{:,.1f}".format),
-            "break_even_bps": ("Break-even cost", "{:,.1f} bp".format),
+            "turnover": ("Turnover", "{:,.1f}".format),
+            "break_even_bps": ("Break-even", "{:,.1f} bp".format),
         },
     )
 

@@ -61,6 +61,7 @@ def universe(ics: pd.DataFrame) -> Figure | None:
     figure, (axes,) = new_figure(Panel("Series ranked in the test", "Origin date", "Series", 1.2))
     axes.step(ics["origin_date"], ics["ranked"], where="post", color=INK, linewidth=1)
     time_axes(axes)
+    axes.set_ylim(0, 1.1 * ics["ranked"].max())
     count_axis(axes.yaxis)
     return figure
 
@@ -72,7 +73,7 @@ def quantile_returns(table: pd.DataFrame, style: Style) -> Figure:
     table, names = table[table["horizon"] == step], (*style.benchmarks[1:], *style.models)
     title = f"Mean return by quantile, {step} step{'s' * int(step > 1)} ahead"
     figure, (axes,) = new_figure(
-        Panel(title, "Quantile of the forecast (1 is the lowest)", "Over all series (bp)", 2.1)
+        Panel(title, "Quantile of the forecast (1 is the lowest)", "Above average (bp)", 2.1)
     )
     width, key = 0.8 / len(names), []
     for place, name in enumerate(names):
