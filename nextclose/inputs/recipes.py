@@ -105,9 +105,13 @@ class FittedInput(Settings):
 
     def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
         """What a model gets for `rows`, which are sorted by series and date."""
-        fill, groups = self.settings.fills_first, rows.groupby("series")
-        scaled = [self.state_of(name).scale(self.unscaled(own), fill) for name, own in groups]
-        table = pd.concat(scaled, ignore_index=True)
+        fill = self.settings.fills_first
+        tables = {name: self.unscaled(own) for name, own in rows.groupby("series")}
+        if self.shared:
+            table = self.shared.scale(pd.concat(tables.values()), fill)
+        else:
+            scaled = [self.series[name].scale(own, fill) for name, own in tables.items()]
+            table = pd.concat(scaled, ignore_index=True)
         for step in self.steps:
             table = step.apply(table, rows)
         return table

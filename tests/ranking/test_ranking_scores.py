@@ -1,12 +1,17 @@
 """Rank ICs, quantiles, portfolios and verdicts, against slow and obvious re-computations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
+from benchmarks.in_memory import run_study
 from benchmarks.ranking import EARLIER_DATES, line_up_factor, market
+from nextclose.questions.close import Question as Close
 from nextclose.reporting.text.described import describe
+from nextclose.scoring.close.trading import trade
 from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.ranking.portfolios import gains_and_trades, overlapping
 from nextclose.scoring.ranking.quantiles import quantiles_of
@@ -53,6 +58,25 @@ def test_the_ic_is_spearmans_over_all_that_had_a_price_at_the_origin(ragged, ste
     score = result.scores.query("split == 'test' and model == 'factor' and horizon == @step")
     assert score["rank_ic"].item() == pytest.approx(np.mean(expected))
     assert score["ic_ir"].item() == pytest.approx(np.mean(expected) / np.std(expected, ddof=1))
+
+
+def test_the_benchmarks_are_the_usual_factors(ragged):
+    rows, result = ragged
+    closes = rows.set_index(["series", "date"])["close"]
+    week, month, year = (closes.groupby("series").shift(n) for n in (5, 21, 252))
+    tested = result.test_predictions.set_index(["series", "origin_date"])
+    for name, expected in (("momentum", month / year - 1), ("reversal", 1 - closes / week)):
+        known = expected.reindex(tested.index).notna().to_numpy()
+        assert known.mean() > 0.5
+        np.testing.assert_allclose(tested[name][known], expected.reindex(tested.index)[known])
+
+
+def test_the_close_question_deflates_its_sharpe_ratios_too(prices):
+    scoring = run_study(Close(), prices(800))
+    few, many = (trade(replace(scoring, configurations=n))["trading"] for n in (1, 50))
+    ridge = few["model"] == "ridge"
+    assert (many["deflated_sharpe"] < few["deflated_sharpe"])[ridge].all()
+    assert few.loc[~ridge, "deflated_sharpe"].isna().all()
 
 
 def test_a_stock_that_stops_keeps_its_last_return_and_is_counted(ragged):

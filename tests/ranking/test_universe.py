@@ -55,6 +55,12 @@ def test_a_stock_is_ranked_from_its_first_price(rows, refits):
     assert result.verdicts.universe.picked == "ridge"
 
 
+def test_a_network_ranks_a_stock_that_it_was_not_trained_on(rows):
+    tft = {"kind": "tft", "lookbacks": [3], "epochs": 1, "hidden_size": 4, "pooled": True}
+    tested = run_study(Question(), rows, {"tft": tft}, RECIPE).tested
+    assert tested.values.loc[tested.cases["series"] == "A", "tft"].nunique() > 10
+
+
 def test_later_prices_and_survival_change_no_earlier_forecast(rows):
     split = {"train_end": str(DATES[139].date()), "validation_end": str(DATES[169].date())}
     fewer = rows[(rows["date"] <= DATES[175]) | ~rows["series"].isin(["A", "S005", "S007"])]
