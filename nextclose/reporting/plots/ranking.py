@@ -79,8 +79,8 @@ def quantile_returns(table: pd.DataFrame, style: Style) -> Figure:
     for place, name in enumerate(names):
         own = table[table["model"] == name]
         x = own["quantile"] + width * (place + 0.5) - 0.4
-        look = {"color": style.pen(name).colour, "label": short(name, 24)}
-        key.append(axes.bar(x, 1e4 * own["excess_return"], width, **look))
+        points, colour = 1e4 * own["excess_return"], style.pen(name).colour
+        key.append(axes.bar(x, points, width, color=colour, label=short(name, 24)))
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.set_xticks(np.unique(table["quantile"]))
     axes.grid(False, axis="x")
