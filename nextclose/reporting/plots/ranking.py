@@ -27,7 +27,7 @@ UNSUITED = ("history", "all_splits", "forecasts", "ratios", "spread", "cumulativ
 
 
 def plots(
-    result: Described, tested: pd.DataFrame, style: Style
+    result: Described, rows: pd.DataFrame, style: Style
 ) -> dict[str, Callable[[], Figure | None] | None]:
     details = result.details
     ics = details["ic"][details["ic"]["horizon"] == 1]
