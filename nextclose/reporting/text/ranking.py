@@ -109,7 +109,7 @@ def study_notes(study: Verdicts) -> dict[str, str]:
     if stopped := study.universe.stopped_in_test:
         notes["stopped"] = (
             f"{counted(len(stopped), 'series')} stopped trading during the test "
-            f"({listing(stopped)}). Each was ranked until then, and kept its last return."
+            f"({listing(stopped)}). A series is ranked until it stops, and keeps its last return."
         )
     return notes
 
