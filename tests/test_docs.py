@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nextclose.cli import DATA_OPTIONS
 from nextclose.core.params import parse_params
 from nextclose.datasets.covariates import CovariateSettings
 from nextclose.datasets.settings import CleanSettings, DataSettings
@@ -17,19 +18,20 @@ from nextclose.reporting.settings import PlotSettings
 from nextclose.scoring.settings import EvaluateSettings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PARAMS = parse_params((ROOT / "params.yaml").read_text(encoding="utf-8"))
 KINDS = [p.stem for p in ROOT.glob("nextclose/models/[a-z]*.py") if p.stem != "contract"]
 SECTIONS = {
-    "data": (DataSettings, "data.md"),
-    "clean": (CleanSettings, "data.md"),
+    "data": (DataSettings, "params.md"),
+    "clean": (CleanSettings, "params.md"),
     "split": (SplitSettings, "params.md"),
-    "covariates": (CovariateSettings, "inputs.md"),
+    "covariates": (CovariateSettings, "covariates.md"),
     "evaluate": (EvaluateSettings, "statistics.md"),
     "plot": (PlotSettings, "results.md"),
 }
 NAMES = {
-    "params.md": list(PARAMS),
+    "data.md": [f"--{name}".replace("_", "-") for name in DATA_OPTIONS],
+    "params.md": [*PARAMS, *(p.stem for p in ROOT.glob("nextclose/presets/*.yaml"))],
     "inputs.md": [*InputSettings.model_fields, *StepSettings.model_fields, *FEATURES],
     "models.md": [
         *KINDS,
@@ -40,6 +42,7 @@ NAMES = {
 
 def undocumented(page, names):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = re.sub(r"`(--[a-z0-9-]+) [A-Z]+`", r"`\1`", text)  # An option may show its value.
     return [name for name in names if f"`{name}`" not in text]
 
 
