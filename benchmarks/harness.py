@@ -64,6 +64,12 @@ def new_study(folder: Path, *options: object, changes: dict[str, Any] | None = N
     return folder
 
 
+def accept_suggested_answers(study: Path) -> None:
+    for file in study.glob("answers.csv"):
+        lines = file.read_text(encoding="utf-8").splitlines(keepends=True)
+        file.write_text("".join(line for line in lines if "UNCHECKED" not in line), "utf-8")
+
+
 def set_params(study: Path, changes: dict[str, Any]) -> None:
     """Change params, given by dotted keys. The value `...` removes a key."""
     yaml = YAML()
