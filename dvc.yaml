@@ -113,6 +113,7 @@ stages:
       - nextclose/models
       - nextclose/fitting
     outs:
+      - data/models.json
       - data/plans
       - data/schedules.json
 
@@ -121,10 +122,7 @@ stages:
     do:
       desc: Make a model's rows. fit.npz holds no test row.
       cmd: python -m stages.window
-      params:
-        - question
-        - data.kind
-        - horizon
+      params: [question, data.kind, horizon]
       deps:
         - data/plans/${key}.json
         - data/split
@@ -162,8 +160,9 @@ stages:
   validate_lookback:
     desc: Compare candidates on identical validation dates and freeze the choice.
     cmd: python -m stages.validate_lookback
-    params: [question, data.kind, horizon, models]
+    params: [question, data.kind, horizon]
     deps:
+      - data/models.json
       - data/split/train.parquet
       - data/split/validation.parquet
       - data/plans
@@ -205,13 +204,9 @@ stages:
   predict:
     foreach: ${models}
     do:
-      desc: Forecast from every origin with the chosen candidate.
+      desc: Forecast with the chosen candidate.
       cmd: python -m stages.predict
-      params:
-        - models.${key}
-        - question
-        - data.kind
-        - horizon
+      params: [question, data.kind, horizon]
       deps:
         - models/trained/${key}
         - models/chosen/${key}.json
@@ -252,8 +247,9 @@ stages:
   ledger:
     desc: Add these configurations to the list of all that were ever scored on the test dates.
     cmd: python -m stages.ledger
-    params: [question, models, inputs, clean, split, covariates, horizon, seed]
+    params: [question, inputs, clean, split, covariates, horizon, seed]
     deps:
+      - data/models.json
       - data/forecasts
       - data/split
       - metrics/covariates.json
@@ -275,8 +271,9 @@ stages:
   evaluate:
     desc: Score every model beside the benchmarks, and give the verdicts.
     cmd: python -m stages.evaluate
-    params: [question, data.kind, horizon, evaluate, models, data.currency, data.calendar]
+    params: [question, data.kind, horizon, evaluate, data.currency, data.calendar]
     deps:
+      - data/models.json
       - data/benchmarks
       - data/forecasts
       - data/split

@@ -2,7 +2,7 @@
 # Write dates in quotes ("2020-12-31"): DVC refuses bare ones.
 
 format: 2                 # the layout of this file and of the results; do not edit
-question: close           # what is forecast and how it is scored: close or volatility
+question: close           # what is forecast and how it is scored: close, volatility or ranking
 seed: 2026
 
 data:                     # `nextclose use` keeps this block up to date

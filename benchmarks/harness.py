@@ -21,14 +21,18 @@ REPRO = (sys.executable, "-m", "dvc", "repro")
 
 class Timing(NamedTuple):
     seconds: float
-    gigabytes: float  # the peak, summed over the command and every process it started
+    memory: list[tuple[float, float]]  # when, and the GB of it and every process that it started
     lines: list[tuple[float, str]]  # what it printed, and when
+
+    @property
+    def gigabytes(self) -> float:
+        return max((size for _, size in self.memory), default=0.0)
 
 
 def timed(folder: Path, *command: object, **variables: str) -> Timing:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as log, open(log.name) as reader:  # noqa: PTH123
-        started, peak, lines = time.perf_counter(), 0, []
+        started, memory, lines = time.perf_counter(), [], []
         process = psutil.Popen(
             [str(part) for part in command],
             cwd=folder,
@@ -45,17 +49,29 @@ def timed(folder: Path, *command: object, **variables: str) -> Timing:
             if tick % 25 == 0:
                 with contextlib.suppress(psutil.Error):
                     family = [process, *process.children(recursive=True)]
-                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                    size = sum(member.memory_info().rss for member in family) / 1e9
+                    memory.append((time.perf_counter() - started, size))
     if process.returncode:
         sys.exit("".join(line for _, line in lines))
-    return Timing(time.perf_counter() - started, peak / 1e9, lines)
+    return Timing(time.perf_counter() - started, memory, lines)
 
 
 def stage_seconds(timing: Timing) -> dict[str, float]:
     """How long each stage of a `dvc repro` took."""
+    return {name: end - start for name, (start, end) in _stage_spans(timing).items()}
+
+
+def stage_gigabytes(timing: Timing) -> dict[str, float]:
+    return {
+        name: max((size for at, size in timing.memory if start <= at < end), default=0.0)
+        for name, (start, end) in _stage_spans(timing).items()
+    }
+
+
+def _stage_spans(timing: Timing) -> dict[str, tuple[float, float]]:
     starts = [(at, line.split("'")[1]) for at, line in timing.lines if "Running stage '" in line]
     ends = [*(at for at, _ in starts[1:]), timing.seconds]
-    return {name: end - at for (at, name), end in zip(starts, ends, strict=False)}
+    return {name: (at, end) for (at, name), end in zip(starts, ends, strict=False)}
 
 
 def new_study(folder: Path, *options: object, changes: dict[str, Any] | None = None) -> Path:

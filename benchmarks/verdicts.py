@@ -73,8 +73,7 @@ TRAPS = {
 class WithoutIntervals(Question):
     """No verdict depends on the GARCH fit that sizes intervals, and it takes most of the time."""
 
-    def calibrate(self, history):
-        return {}
+    is_calibrated = False
 
 
 def simulate_returns(scenario: Scenario, random: np.random.Generator) -> np.ndarray:

@@ -90,7 +90,7 @@ _version = typer.Option(
 
 @app.callback()
 def nextclose(version: Annotated[bool, _version] = False) -> None:
-    """Does a model forecast the next close better than "tomorrow equals today"?
+    """Does a model beat the free forecasts of the close, its volatility or the best stocks?
 
     Start with `nextclose init my-study --data prices.csv`, then run `dvc repro` in that folder.
     """

@@ -18,7 +18,8 @@ def main() -> None:
     question = replace(load_question(raw_param), season=param("evaluate.season", Season))  # type: ignore[arg-type]
     histories = Splits.load("data/split").histories()
     schedules = [Schedule(**own) for own in read_json("data/schedules.json")]
-    benchmarks, tables = run_benchmarks(question, histories, schedules, Engine.from_environment())
+    engine = Engine.from_environment(keep_in=Path(".nextclose/calibration"))
+    benchmarks, tables = run_benchmarks(question, histories, schedules, engine)
     save_benchmarks(Path("data"), benchmarks, tables)
     print(f"Benchmarks: {', '.join(benchmark.name for benchmark in benchmarks.forecasters)}.")
 

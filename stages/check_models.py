@@ -40,6 +40,9 @@ def main() -> None:
                 f"Use one of the inputs: {', '.join(inputs)}."
             )
         write_json(f"data/plans/{name}.json", plan | {"lookbacks": sorted(set(settings.lookbacks))})
+    # DVC copies a stage's params into dvc.lock, and rewrites that file after every stage. It stays
+    # shorter, and each stage quicker, if the stages that need every model read them from here.
+    write_json("data/models.json", raw_param("models"))
     # The benchmarks depend on this alone, so another change to a model does not rerun them.
     write_json("data/schedules.json", [schedule.model_dump() for schedule in schedules])
 

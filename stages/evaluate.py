@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stages.runtime import param, raw_param, run
 
-from nextclose.core.files import write_json
+from nextclose.core.files import read_json, write_json
 from nextclose.core.tables import write_csv
 from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.fetch.sources import ISSUED
@@ -26,7 +26,7 @@ def main() -> None:
     question, settings = load_question(raw_param), param("evaluate", EvaluateSettings)
     question = replace(question, calendar=raw_param("data.calendar"))
     histories = Splits.load("data/split").histories()
-    benchmarks, models, forecasts = load_stored(Path("data"), raw_param("models"))
+    benchmarks, models, forecasts = load_stored(Path("data"), read_json("data/models.json"))
     tried = configurations_tried(Path("ledger.json"))
     assumed = assumed_delays("metrics/covariates.json")
 

@@ -4,7 +4,7 @@ from stages.runtime import param, raw_param, run
 
 from pydantic import PositiveInt
 
-from nextclose.core.files import prune
+from nextclose.core.files import prune, read_json
 from nextclose.datasets.covariates import CovariateSettings, load_joined
 from nextclose.datasets.splits import Splits, SplitSettings
 from nextclose.inputs.recipes import FittedInput
@@ -14,7 +14,7 @@ from nextclose.scoring.ledger.journal import enter
 
 
 def main() -> None:
-    blocks, inputs = raw_param("models"), raw_param("inputs")
+    blocks, inputs = read_json("data/models.json"), raw_param("inputs")
     prune("data/forecasts", blocks)
     prune("data/windows", blocks)
 
@@ -24,6 +24,7 @@ def main() -> None:
             horizon=param("horizon", PositiveInt),
             seed=param("seed", int),
             start=raw_param("clean").get("start"),
+            end=raw_param("clean").get("end"),
             resample=raw_param("clean").get("resample"),
             split=param("split", SplitSettings),
             joining=param("covariates", CovariateSettings),

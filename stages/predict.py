@@ -1,4 +1,4 @@
-"""Forecast from every origin with one model's chosen candidate, refitting if that is asked for."""
+"""Forecast with one model's chosen candidate, refitting if that is asked for."""
 
 from pathlib import Path
 
@@ -20,8 +20,8 @@ from nextclose.questions.contract import load_question
 
 def main() -> None:
     name = stage_key()
-    settings = parse_model(name, raw_param(f"models.{name}"))
     trained = Trained.load(f"models/trained/{name}")
+    settings = parse_model(name, trained.record["settings"])
     choice = Choice.model_validate(read_json(f"models/chosen/{name}.json"))
     rows = Rows.load(f"data/windows/{name}/all.npz")
     fitted = Plan.load(f"data/plans/{name}.json").input

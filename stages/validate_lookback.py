@@ -13,7 +13,7 @@ from nextclose.questions.contract import BaseQuestion, load_question
 
 
 def main() -> None:
-    blocks, question = raw_param("models"), load_question(raw_param)
+    blocks, question = read_json("data/models.json"), load_question(raw_param)
     prune("models/trained", blocks)
     histories = Splits.load("data/split", with_test=False).histories()
     models = [

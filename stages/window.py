@@ -22,12 +22,12 @@ def main() -> None:
 
     target = fitted.settings.target if fitted else "level"
     windowing.check_room(splits, target, lookbacks[-1], question.horizon, name)
-    rows = windowing.make_rows(question, fitted, splits)
-    shapes = {lookback: windowing.shapes(rows, lookback) for lookback in lookbacks}
 
     folder = Path("data/windows", name)
     windowing.make_rows(question, fitted, splits.without_test()).save(folder / "fit.npz")
+    rows = windowing.make_rows(question, fitted, splits)
     rows.save(folder / "all.npz")
+    shapes = {lookback: windowing.shapes(rows, lookback) for lookback in lookbacks}
     write_csv(folder / "sample.csv", windowing.worked_sample(rows, splits, lookbacks[0]))
     write_json(folder / "summary.json", {"features": rows.features, "shapes": shapes})
 

@@ -56,7 +56,7 @@ def test_a_model_cannot_take_the_name_of_a_benchmark_or_a_column(name):
         ({"lookbacks": 20}, "models.m.lookbacks is 20. It should be a valid list."),
         ({"lookbacks": [10, 0]}, "models.m.lookbacks.1 is 0. It should be greater than 0."),
         ({"pooled": "yes"}, "models.m.pooled is 'yes'. It should be a valid boolean."),
-        ({"kind": "forest"}, "models.m.kind is 'forest'. Use one of gru, lstm, ridge"),
+        ({"kind": "forest"}, "models.m.kind is 'forest'. Use one of arima, chronos,"),
     ],
 )
 def test_a_bad_model_block_names_the_key_and_value(blocks, change, expected):

@@ -1,6 +1,6 @@
 """One series as arrays, for code that walks along it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -35,12 +35,23 @@ class History:
         """The last row before the test, which is the last row of a series that ended earlier."""
         return max(int(np.sum(self.split != TEST)) - 1, 0)
 
+    def training_rows_only(self) -> Self:
+        rows = slice(self.training.stop)
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, dates=self.dates[rows], split=self.split[rows], columns=columns)
+
     def refitted_at(self, cut: np.datetime64, window: int | None) -> Self:
         """The series as a refit sees it: it may learn from the last `window` rows up to `cut`."""
         known = int(np.sum(self.dates <= cut))
         split = np.where(np.arange(len(self)) < known, TRAIN, TEST).astype(np.int8)
         split[: max(known - (window or known), 0)] = UNUSED
         return replace(self, split=split)
+
+
+def rows_from(histories: Sequence[History], first_rows: Sequence[int]) -> np.ndarray:
+    """For the rows of all series in turn, whether each is at or after its series' first row."""
+    pairs = zip(histories, first_rows, strict=True)
+    return np.concatenate([np.arange(len(history)) >= first for history, first in pairs])
 
 
 def next_values(values: np.ndarray, horizon: int, beyond: float = np.nan) -> np.ndarray:
@@ -67,5 +78,6 @@ def copied_opens(opens: np.ndarray, closes: np.ndarray) -> np.ndarray:
 def last_digit(values: np.ndarray) -> float:
     """The unit to which `values` are rounded, such as 0.01; 0 if they have many decimals."""
     known = values[np.isfinite(values)]
-    exact = (10.0**-n for n in range(7) if np.allclose(known, known.round(n), rtol=1e-12, atol=0))
+    slack = 1e-12 * np.abs(known)
+    exact = (10.0**-n for n in range(7) if (np.abs(known - known.round(n)) <= slack).all())
     return next(exact, 0.0)

@@ -1,7 +1,9 @@
 """Chronological training, validation and test splits, on one calendar for all series."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -47,27 +49,35 @@ class Splits:
 
     def history(self) -> pd.DataFrame:
         """All rows, sorted by series and date."""
-        rows = pd.concat(self.tables().values())
-        return rows.sort_values("series", kind="stable", ignore_index=True)
+        _, _, order = self._sorted()
+        columns = {name: self._column(name).array.take(order) for name in self.train}
+        return pd.DataFrame(columns, copy=False)
 
     def histories(self) -> list[History]:
         """Each series in the order of their names, without the columns of covariate files."""
-        parts = [
-            table[[name for name in table if not name.startswith(COVARIATE)]]
-            for table in self.tables().values()
-        ]
-        rows = pd.concat(parts, ignore_index=True)
-        split = np.repeat(np.arange(len(parts), dtype=np.int8), [len(part) for part in parts])
-        dates = rows["date"].to_numpy("datetime64[us]")
-        columns = {name: rows[name].to_numpy(float) for name in rows if name not in KEYS}
+        names, counts, order = self._sorted()
+        sizes = [len(table) for table in self.tables().values()]
+        split = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)[order]
+        dates = self._column("date").to_numpy("datetime64[us]")[order]
+        own = [name for name in self.train if name not in KEYS and not name.startswith(COVARIATE)]
+        columns = {name: self._column(name).to_numpy(float)[order] for name in own}
+        spans = (slice(*ends) for ends in pairwise([0, *counts.cumsum()]))
         histories = [
-            History(str(name), dates[own], split[own], {k: v[own] for k, v in columns.items()})
-            for name, own in sorted(rows.groupby("series").indices.items())
+            History(str(name), dates[span], split[span], {k: v[span] for k, v in columns.items()})
+            for name, span in zip(names, spans, strict=True)
         ]
         if self.window:
             cut = self.train["date"].max().to_datetime64()
             return [history.refitted_at(cut, self.window) for history in histories]
         return histories
+
+    def _column(self, name: str) -> pd.Series:
+        return pd.concat([table[name] for table in self.tables().values()], ignore_index=True)
+
+    def _sorted(self) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+        """The series' names, how many rows each has, and the order that sorts a `_column`."""
+        codes, names = pd.factorize(self._column("series"), sort=True)
+        return names, np.bincount(codes), np.argsort(codes, kind="stable")
 
     def without_test(self) -> Self:
         return replace(self, test=self.test.iloc[:0])
@@ -88,6 +98,13 @@ class Splits:
         train, validation = (read_table(Path(folder, f"{name}.parquet")) for name in SPLITS[:2])
         test = read_table(Path(folder, "test.parquet")) if with_test else train.iloc[:0]
         return cls(train, validation, test)
+
+
+def each_series(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each series' name and part of `rows`, which are sorted by series. Nothing is copied."""
+    codes, names = pd.factorize(rows["series"])
+    for name, ends in zip(names, pairwise([0, *np.bincount(codes).cumsum()]), strict=True):
+        yield name, rows.iloc[slice(*ends)]
 
 
 def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Timestamp | None]:

@@ -10,7 +10,8 @@ A forecast may use its own row and earlier ones only, and is NaN where there is 
 """
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Annotated, Any
@@ -20,10 +21,11 @@ import pandas as pd
 from pydantic import Field
 
 from nextclose.core.parallel.engine import Engine
-from nextclose.core.parallel.tasks import Result
+from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.schedules import Benchmark, Schedule, refit_dates
 from nextclose.core.settings import Settings
-from nextclose.datasets.history import History
+from nextclose.datasets.history import History, rows_from
+from nextclose.fitting.origins import first_benchmark_origins
 from nextclose.fitting.table import forecast_table
 from nextclose.questions.contract import BaseQuestion
 
@@ -74,21 +76,21 @@ def run_benchmarks(
     listed = list_benchmarks(question, schedules, len(histories) > 1)
     dates, split = (np.concatenate([getattr(h, k) for h in histories]) for k in ("dates", "split"))
     cuts = {own: refit_dates(dates, split, own.schedule.refit_every) for own in listed}
+    first_rows = first_benchmark_origins(histories)
     alone = {own: cuts[own] for own in listed if not own.schedule.pooled}
-    tasks = [
-        partial(_benchmark_task, question, alone, histories[start : start + SERIES_PER_TASK])
-        for start in range(0, len(histories), SERIES_PER_TASK)
-    ]
-    results = engine.run(lambda: tasks, len(tasks), "benchmarks")
-    tables = []
+    groups = [slice(n, n + SERIES_PER_TASK) for n in range(0, len(histories), SERIES_PER_TASK)]
+    tasks = [partial(_benchmark_task, question, alone, histories[g], first_rows[g]) for g in groups]
+    results = replace(engine, keep_in=None).run(lambda: tasks, len(tasks), "benchmarks")
+
+    wanted, tables = rows_from(histories, first_rows), []
     for own in listed:
         if own in alone:
-            forecasts = np.concatenate([result.arrays[own.name] for result in results])
+            forecasts = np.concatenate([result.arrays.pop(own.name) for result in results])
         else:
-            forecasts = benchmark_forecasts(question, own, histories, cuts[own])
-        table = forecast_table(own.name, histories, np.arange(len(dates)), forecasts[None])
+            forecasts = benchmark_forecasts(question, own, histories, cuts[own])[wanted]
+        table = forecast_table(own.name, histories, np.flatnonzero(wanted), forecasts[None])
         tables.append(table.dropna(subset="forecast"))
-    calibration = {name: own for result in results for name, own in result.record.items()}
+    calibration = _calibrate(question, [histories[group] for group in groups], engine)
     return Benchmarks(forecasters=listed, season=question.season, calibration=calibration), tables
 
 
@@ -118,7 +120,30 @@ def benchmark_code(benchmark: Benchmark) -> ModuleType:
 
 
 def _benchmark_task(
-    question: BaseQuestion, cuts: dict[Benchmark, np.ndarray], histories: Sequence[History]
+    question: BaseQuestion,
+    cuts: dict[Benchmark, np.ndarray],
+    histories: Sequence[History],
+    first_rows: Sequence[int],
 ) -> Result:
-    forecasts = {own.name: benchmark_forecasts(question, own, histories, cuts[own]) for own in cuts}
-    return Result(forecasts, {history.name: question.calibrate(history) for history in histories})
+    wanted = rows_from(histories, first_rows)
+    made = {b.name: benchmark_forecasts(question, b, histories, cuts[b])[wanted] for b in cuts}
+    return Result(made, {})
+
+
+def _calibrate(
+    question: BaseQuestion, groups: list[Sequence[History]], engine: Engine
+) -> dict[str, dict[str, Any]]:
+    """The tasks hold only training rows, so the fit cache still has them when days are appended."""
+    if not question.is_calibrated:
+        return {}
+
+    def tasks() -> Iterator[Task]:
+        for group in groups:
+            yield partial(_calibration_task, question, [own.training_rows_only() for own in group])
+
+    results = engine.run(tasks, len(groups), "sizing intervals")
+    return {name: own for result in results for name, own in result.record.items()}
+
+
+def _calibration_task(question: BaseQuestion, histories: Sequence[History]) -> Result:
+    return Result({}, {history.name: question.calibrate(history) for history in histories})

@@ -9,11 +9,12 @@ from pydantic import Field
 
 from nextclose.core.schedules import Benchmark
 from nextclose.core.settings import Settings
-from nextclose.datasets.history import History
+from nextclose.datasets.history import History, rows_from
 from nextclose.fitting.benchmarking import benchmark_forecasts
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.ensembles import combine, weigh_members
 from nextclose.fitting.facts import Mix
+from nextclose.fitting.origins import after_training
 from nextclose.inputs.recipes import FittedInput
 from nextclose.preparing.windowing import PathScale, scale_of
 from nextclose.questions.contract import BaseQuestion, Lineup, Scale
@@ -40,9 +41,21 @@ class Validated(NamedTuple):
 
 
 def reference_lineup(question: BaseQuestion, histories: Sequence[History]) -> Lineup:
-    """Every case in `histories`, with the forecasts of the benchmark that ratios are taken to."""
+    """The cases after training, with the forecasts of the benchmark that ratios are taken to.
+
+    The case of step `h` from position `p` among all rows has the index `p * H + h - 1`.
+    """
+    first_rows = after_training(histories)
+    origins = np.flatnonzero(rows_from(histories, first_rows))
     forecasts = benchmark_forecasts(question, Benchmark(kind=question.reference), histories)
-    return Lineup(question.cases(histories), pd.DataFrame({question.reference: forecasts.ravel()}))
+    cases = question.cases(histories, first_rows).set_axis(_cases_of(origins, question.horizon))
+    return Lineup(
+        cases, pd.DataFrame({question.reference: forecasts[origins].ravel()}, cases.index)
+    )
+
+
+def _cases_of(origins: np.ndarray, steps: int) -> np.ndarray:
+    return (origins[:, None] * steps + np.arange(steps)).ravel()
 
 
 def choose(
@@ -110,10 +123,11 @@ def _line_up(
 ) -> Lineup:
     """The validation cases, with the reference's forecasts and each candidate's, by its number."""
     origins, (candidates, _, steps) = validation["origins"], validation["forecasts"].shape
-    cases = (origins[:, None] * steps + np.arange(steps)).ravel()
+    cases = _cases_of(origins, steps)
     forecasts = scale.to_outcomes(origins, validation["forecasts"]).reshape(candidates, len(cases))
-    values = reference.values.iloc[cases].join(pd.DataFrame(forecasts.T, index=cases))
-    return Lineup(reference.cases.iloc[cases], values)
+    places = reference.cases.index.searchsorted(cases)
+    values = reference.values.iloc[places].join(pd.DataFrame(forecasts.T, index=cases))
+    return Lineup(reference.cases.iloc[places], values)
 
 
 def learning_curves(record: dict[str, Any]) -> pd.DataFrame:

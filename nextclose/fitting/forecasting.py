@@ -1,5 +1,6 @@
 """Rolling forecasts from a trained model: each origin uses the history observed by then."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,13 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.periods import TEST
 from nextclose.core.schedules import Schedule
+from nextclose.datasets.history import rows_from
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.calls import forecast_once, require_finite
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.choice import Choice
 from nextclose.fitting.facts import ModelFacts
+from nextclose.fitting.origins import after_training, first_origins
 from nextclose.fitting.refits import plan_refits
 from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.table import forecast_table
@@ -27,6 +30,11 @@ from nextclose.models.contract import ModelSettings, Weights, model_code
 from nextclose.preparing.rows import Rows
 from nextclose.preparing.windowing import missing_in_test, outside_training_range, scale_of
 from nextclose.questions.contract import BaseQuestion
+
+# A task makes about this many forecasts, so that quick ones do not wait for workers to start.
+FORECASTS_PER_TASK = 250_000
+
+Job = tuple[list[Weights], Rows, np.ndarray]  # each seed's weights, their rows, and the origins
 
 
 def forecast_model(
@@ -41,7 +49,7 @@ def forecast_model(
     engine: Engine,
     remembered: Remembered | None = None,
 ) -> tuple[pd.DataFrame, ModelFacts]:
-    """The table of the chosen candidate's forecasts from every origin, the last included.
+    """The table of the chosen candidate's forecasts from each of its origins, the last included.
 
     `rows` are `splits` with the input `fitted` applied, which refits learn afresh. An ensemble's
     table is empty, since its forecasts are made from its members' when all are lined up.
@@ -49,6 +57,8 @@ def forecast_model(
     chosen, histories = choice.candidate, splits.histories()
     alone = candidate_of(trained.record, chosen).settings(settings)
     fits, origins = trained.record["candidates"][chosen]["fits"], rows.origins(alone.lookbacks[0])
+    first_rows = (after_training if settings.pretrained else first_origins)(histories)
+    origins = origins[rows_from(histories, first_rows)[origins]]
     facts: dict[str, Any] = {
         "settings": settings.model_dump(mode="json", exclude={"input"}),
         "schedule": Schedule.of(settings),
@@ -60,10 +70,6 @@ def forecast_model(
 
     scale = scale_of(question, fitted, histories)
     if settings.pretrained:
-        # Training origins are skipped: they would take most of the time and decide nothing.
-        origins = origins[
-            np.concatenate([np.arange(len(h)) >= h.training.stop - 1 for h in histories])
-        ]
         memory, weights = remembered or Remembered(), trained.weights[f"{chosen}/0"]
         paths = memory.forecasts(name, alone, weights, rows, origins, engine)
         table = forecast_table(name, histories, origins, scale.to_outcomes(origins, paths[None]))
@@ -71,14 +77,21 @@ def forecast_model(
 
     recipe = fitted.settings if fitted else None
     question = replace(question, calendar=fitted.calendar if fitted else None)
-    refits = plan_refits(question, settings, trained, chosen, rows, recipe, splits)
+    refits = plan_refits(question, settings, trained, chosen, rows, origins, recipe, splits)
     seeds = alone.seed_count()
-    count = len(fits) // seeds
+    # A pooled model forecasts from all origins at once, and any other from each series' share.
+    shares = np.split(origins, [] if alone.pooled else np.searchsorted(origins, rows.starts[1:-1]))
+    count = min(len(shares), math.ceil(len(origins) * seeds / FORECASTS_PER_TASK))
+
+    def job(number: int) -> Job:
+        own = [trained.weights.get(f"{chosen}/{number * seeds + s}", {}) for s in range(seeds)]
+        if alone.pooled:
+            return own, rows, origins
+        return own, rows.only(number), shares[number] - rows.starts[number]
 
     def tasks() -> Iterator[Task]:
-        for group in range(count):
-            own = [trained.weights.get(f"{chosen}/{group * seeds + s}", {}) for s in range(seeds)]
-            yield partial(_forecast_task, alone, own, rows if alone.pooled else rows.only(group))
+        for numbers in np.array_split(np.arange(len(shares)), count):
+            yield partial(_forecast_task, alone, [job(number) for number in numbers])
         yield from refits.tasks()
 
     # Only refits are slow enough to be worth the fit cache.
@@ -108,20 +121,21 @@ def forecast_model(
     return forecast_table(name, histories, origins, by_seed), ModelFacts(**facts)
 
 
-def _forecast_task(settings: ModelSettings, fits: list[Weights], rows: Rows) -> Result:
+def _forecast_task(settings: ModelSettings, jobs: list[Job]) -> Result:
     """Each seed's forecasts and, from a model that explains itself, what it used in the test."""
     (lookback,) = settings.lookbacks
-    origins = rows.origins(lookback)
-    arrays = {"forecasts": np.array([forecast_once(settings, own, rows, origins) for own in fits])}
-    tested = rows.windows(lookback, rows.origins(lookback, TEST))
-    if len(tested) and (explain := getattr(model_code(settings.kind), "explain", None)):
-        explained = [explain(settings, weights, tested) for weights in fits]
-        for key in {key for own in explained for key in own}:
-            arrays[key] = np.mean([own[key] for own in explained if key in own], axis=0)
-    return Result(arrays, {})
+    explain = getattr(model_code(settings.kind), "explain", None)
+    forecasts, explained = [], []
+    for fits, rows, origins in jobs:
+        forecasts.append([forecast_once(settings, weights, rows, origins) for weights in fits])
+        if explain and len(tested := rows.windows(lookback, rows.origins(lookback, TEST))):
+            explained += [explain(settings, weights, tested) for weights in fits]
+    keys = {key for own in explained for key in own}
+    arrays = {key: np.array([own[key] for own in explained if key in own]) for key in keys}
+    return Result(arrays | {"forecasts": np.concatenate(forecasts, axis=1)}, {})
 
 
 def _mean(results: list[Result], key: str) -> list[float]:
     """The mean of an explanation over the fits that gave it; empty if none did."""
     given = [result.arrays[key] for result in results if key in result.arrays]
-    return np.mean(given, axis=0, dtype=float).tolist() if given else []
+    return np.concatenate(given).mean(axis=0, dtype=float).tolist() if given else []

@@ -26,7 +26,7 @@ from nextclose.questions.contract import BaseQuestion
 
 class Refits(NamedTuple):
     tasks: Callable[[], Iterable[Task]]
-    # For each task: which seed's forecasts it replaces, and at which of `rows.origins(lookback)`.
+    # For each task: which seed's forecasts it replaces, and at which of the origins.
     places: list[tuple[int, np.ndarray]]
 
 
@@ -36,6 +36,7 @@ def plan_refits(
     trained: Trained,
     chosen: int,
     rows: Rows,
+    origins: np.ndarray,
     recipe: InputSettings | None,
     splits: Splits,
 ) -> Refits:
@@ -44,7 +45,6 @@ def plan_refits(
         return Refits(list, [])
     alone = candidate_of(trained.record, chosen).settings(settings)
     fits = trained.record["candidates"][chosen]["fits"]
-    origins = rows.origins(alone.lookbacks[0])
     history = splits.history()
     cuts = refit_dates(rows.dates, rows.split, settings.refit_every)
     block_of = np.searchsorted(cuts, rows.dates[origins], side="right") - 1

@@ -31,4 +31,4 @@ def within_dates(kind: str, values: np.ndarray, rows: pd.DataFrame) -> np.ndarra
     for number, column in enumerate(values.T):
         table[places] = np.where(member, column, np.nan)
         compared[:, number] = BY_DATE[kind](table)[places]
-    return np.nan_to_num(compared)
+    return np.nan_to_num(compared, copy=False)

@@ -22,7 +22,7 @@ class LookAheadError(StudyError):
 def refuse_look_ahead(
     key: str,
     series: Mapping[str, pd.DataFrame],
-    tables: Mapping[str, pd.DataFrame],
+    tables: Mapping[str, Mapping[str, np.ndarray]],
     sources: Mapping[str, FeatureSource],
     kind: str,
 ) -> None:
@@ -31,7 +31,7 @@ def refuse_look_ahead(
     `series` has each series' training rows, `tables` the features made from them, and `sources`
     the source of each feature.
     """
-    longest = max(series.values(), key=len)
+    longest = max(series.values(), key=len).reset_index(drop=True)
     everything = list(dict.fromkeys(sources.values()))
 
     def refuse(culprits: list[FeatureSource], evidence: str, other_remedy: str) -> StudyError:
@@ -93,7 +93,7 @@ def _bars_are_stamped_early(rows: pd.DataFrame, series_count: int) -> bool:
 
 
 def _regressors(
-    rows: pd.DataFrame, table: pd.DataFrame, sources: Mapping[str, FeatureSource]
+    rows: pd.DataFrame, table: Mapping[str, np.ndarray], sources: Mapping[str, FeatureSource]
 ) -> tuple[list[FeatureSource], np.ndarray]:
     """The source of each column to search for look-ahead, and those columns as one array.
 
@@ -101,7 +101,7 @@ def _regressors(
     change, and each data column's change and distance from the close. A centred average, for
     example, reveals the next move only in its second difference.
     """
-    features = np.column_stack([table[feature].to_numpy(float) for feature in sources])
+    features = np.column_stack([table[feature] for feature in sources])
     direct = [source for source in sources.values() if source.key != "features"]
     close, *columns = (rows[name].to_numpy(float) for name in ["close", *(s.name for s in direct)])
     raw = np.reshape(columns, (len(direct), len(rows))).T

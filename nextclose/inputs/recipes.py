@@ -5,6 +5,9 @@ to the training mean; then the steps. Steps are fitted over all series together,
 means the same in each. The series of a universe share their scaler too.
 """
 
+import hashlib
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -19,6 +22,7 @@ from nextclose.core.settings import Settings
 from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import IN_UNIVERSE, KEYS, MARKET_COLUMNS, VARIANCE, Form
 from nextclose.datasets.spacing import Spacing
+from nextclose.datasets.splits import each_series
 from nextclose.inputs import factors, variance_features  # noqa: F401 (they add to FEATURES)
 from nextclose.inputs.calendar import CalendarField, calendar_for
 from nextclose.inputs.cross_section import BY_DATE
@@ -28,6 +32,7 @@ from nextclose.inputs.sources import trace
 from nextclose.inputs.steps import Scaler, Step, StepSettings, fit_scaler, fit_step, unselected
 
 Target = Literal["log_return", "difference", "level", "log_variance"]
+Features = dict[str, np.ndarray]  # of one series, by name; the first is the target's own past
 
 
 class InputSettings(Settings):
@@ -69,11 +74,14 @@ class SeriesState(Settings):
     absent: list[str]  # only other series have training values for these, so they stay at zero
     spacing: Spacing
 
-    def scale(self, table: pd.DataFrame, fill: bool = True) -> pd.DataFrame:
-        values = table[self.scaler.columns].to_numpy()
-        missing = np.isnan(values) | np.isin(self.scaler.columns, self.absent)
-        filled = np.where(missing, self.mean if fill else np.nan, values)
-        return self.scaler.apply(pd.DataFrame(filled, columns=self.scaler.columns))
+    def unscaled(self, features: Features) -> np.ndarray:
+        """Those of the `features` that were not dropped: (R, F)."""
+        return np.column_stack([features[name] for name in self.scaler.columns])
+
+    def scale(self, features: Features, fill: bool = True) -> np.ndarray:
+        values = self.unscaled(features)
+        missing = np.isnan(values) | [name in self.absent for name in self.scaler.columns]
+        return self.scaler.transform(np.where(missing, self.mean if fill else np.nan, values))
 
 
 class Dropped(Settings):
@@ -99,19 +107,17 @@ class FittedInput(Settings):
     def state_of(self, series: str) -> SeriesState:
         return self.shared or self.series[series]
 
-    def unscaled(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def unscaled(self, rows: pd.DataFrame) -> Features:
         """The features of one series' `rows`, before anything fitted is applied."""
         return _unscaled(self.name, self.settings, self.forms, rows)
 
     def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
         """What a model gets for `rows`, which are sorted by series and date."""
-        fill = self.settings.fills_first
-        tables = {name: self.unscaled(own) for name, own in rows.groupby("series")}
-        if self.shared:
-            table = self.shared.scale(pd.concat(tables.values()), fill)
-        else:
-            scaled = [self.series[name].scale(own, fill) for name, own in tables.items()]
-            table = pd.concat(scaled, ignore_index=True)
+        scaled = (
+            self.state_of(name).scale(self.unscaled(own), self.settings.fills_first)
+            for name, own in each_series(rows)
+        )
+        table = _stacked(scaled, len(rows), self.state_of(rows["series"].iloc[0]).scaler.outputs)
         for step in self.steps:
             table = step.apply(table, rows)
         return table
@@ -146,7 +152,7 @@ def fit_input(
         column: "level" if settings.form == "level" else data_columns.stationary_form(train, column)
         for column in columns
     }
-    groups = dict(iter(train.groupby("series")))
+    groups = dict(each_series(train))
     if settings.compares_series and len(groups) < 2:
         raise StudyError(
             f"params.yaml: {key}.steps compares the series on each date, but there is only one. "
@@ -156,13 +162,15 @@ def fit_input(
     if window:
         tables = {series: _latest(table, window, settings) for series, table in tables.items()}
     spacings = {series: Spacing.of(rows["date"], calendar) for series, rows in groups.items()}
-    dropped = _uninformative(pd.concat(tables.values()))
+    dropped = _uninformative(list(tables.values()))
     # Refits skip the look-ahead check, so they need not know which features use the bars.
     ignored = (*KEYS, "close") if kind else (*KEYS, *MARKET_COLUMNS)
-    fullest = max(groups, key=lambda series: np.isfinite(tables[series].to_numpy()).sum())
+    fullest = max(
+        groups, key=lambda series: sum(np.isfinite(x).sum() for x in tables[series].values())
+    )
     candidates = [column for column in train if column not in ignored]
     traced = trace(columns, settings.features, groups[fullest], candidates)
-    sources = dict(zip(tables[fullest].columns[1:], traced, strict=True))
+    sources = dict(zip(list(tables[fullest])[1:], traced, strict=True))
     if kind:
         refuse_look_ahead(key, groups, tables, sources, kind)
     kept = [feature for feature in tables[fullest] if feature not in dropped]
@@ -170,12 +178,19 @@ def fit_input(
     shared, states = None, {}
     if IN_UNIVERSE in train:
         # Series that only join later must not shape the scaler, as that they will is not yet known.
-        members = pd.concat(tables.values())[kept][learned[IN_UNIVERSE].to_numpy() > 0]
-        shared = _fit_series(settings.scaler, members, spacings[fullest])
+        ranked = learned[IN_UNIVERSE].to_numpy() > 0
+        members = (_joined(tables.values(), feature)[ranked] for feature in kept)
+        shared = _fit_series(settings.scaler, kept, members, spacings[fullest])
     else:
-        states = {s: _fit_series(settings.scaler, t[kept], spacings[s]) for s, t in tables.items()}
-    scaled = ((shared or states[s]).scale(t, settings.fills_first) for s, t in tables.items())
-    steps = _fit_steps(settings, list(scaled), learned) if settings.steps else []
+        states = {
+            series: _fit_series(settings.scaler, kept, [own[f] for f in kept], spacings[series])
+            for series, own in tables.items()
+        }
+    steps = []
+    if settings.steps:
+        # Each series' features are let go of as soon as they are scaled.
+        scaled = ((shared or states[s]).scale(tables.pop(s), settings.fills_first) for s in groups)
+        steps = _fit_steps(settings, _stacked(scaled, len(learned), kept), learned)
     passed_over = unselected(kept, steps)
     extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS, IN_UNIVERSE)]
 
@@ -200,17 +215,15 @@ def fit_input(
 
 def _unscaled(
     name: str, settings: InputSettings, forms: dict[str, Form], rows: pd.DataFrame
-) -> pd.DataFrame:
-    """The features of one series' `rows`. The first column is the target's own past."""
-    rows = rows.reset_index(drop=True)
-    features: dict[str, np.ndarray] = {settings.target: _own_past(name, settings.target, rows)}
+) -> Features:
+    features: Features = {settings.target: _own_past(name, settings.target, rows)}
     added = [
         (data_columns.label(column), data_columns.in_form(rows[column].to_numpy(float), form))
         for column, form in forms.items()
     ]
     for feature in dict.fromkeys(settings.features):
         try:
-            made = FEATURES[feature](rows)
+            made = FEATURES[feature](rows.reset_index(drop=True))
         except KeyError as missing:
             raise StudyError(
                 f"params.yaml: inputs.{name}.features has {feature}, which needs the column "
@@ -221,14 +234,27 @@ def _unscaled(
         while label in features:
             label += "_"
         features[label] = np.where(np.isfinite(values), values, np.nan)
-    return pd.DataFrame(features)
+    return features
 
 
-def _latest(features: pd.DataFrame, window: int, settings: InputSettings) -> pd.DataFrame:
-    latest = features.tail(window).reset_index(drop=True)
+def _latest(features: Features, window: int, settings: InputSettings) -> Features:
+    latest = {name: values[-window:].copy() for name, values in features.items()}
     if settings.target != "level":
-        latest.iloc[0, 0] = np.nan  # The move into the first row began before the window.
+        latest[settings.target][0] = np.nan  # The move into the first row began before the window.
     return latest
+
+
+def _joined(series: Iterable[Features], name: str) -> np.ndarray:
+    return np.concatenate([features[name] for features in series])
+
+
+def _stacked(parts: Iterable[np.ndarray], rows: int, columns: list[str]) -> pd.DataFrame:
+    """The `parts` one below another. They are taken in turn, so memory never holds all twice."""
+    values, start = np.empty((rows, len(columns))), 0
+    for part in parts:
+        values[start : start + len(part)] = part
+        start += len(part)
+    return pd.DataFrame(values, columns=columns, copy=False)
 
 
 def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
@@ -251,28 +277,32 @@ def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
     return np.diff(np.log(closes) if target == "log_return" else closes, prepend=np.nan)
 
 
-def _uninformative(train: pd.DataFrame) -> dict[str, Dropped]:
+def _uninformative(series: list[Features]) -> dict[str, Dropped]:
     """The features to drop. The target's own past, which is the first, always stays."""
     dropped: dict[str, Dropped] = {}
-    seen = {train.iloc[:, 0].to_numpy().tobytes(): train.columns[0]}
-    for name in train.columns[1:]:
-        values = train[name].to_numpy()
+    own_past, *others = series[0]
+    seen = {hashlib.sha1(_joined(series, own_past).data).digest(): own_past}
+    for name in others:
+        values = _joined(series, name)
         known = values[~np.isnan(values)]
         if len(known) == 0:
             dropped[name] = Dropped(reason="empty")
         elif np.ptp(known) == 0:
             dropped[name] = Dropped(reason="constant")
-        elif (original := seen.setdefault(values.tobytes(), name)) != name:
+        elif (original := seen.setdefault(hashlib.sha1(values.data).digest(), name)) != name:
             dropped[name] = Dropped(reason="duplicate", duplicate_of=original)
     return dropped
 
 
-def _fit_series(kind: Scaler, table: pd.DataFrame, spacing: Spacing) -> SeriesState:
-    absent = table.isna().all().to_numpy()
-    values = np.asfortranarray(np.where(absent, 0.0, table.to_numpy()))
+def _fit_series(
+    kind: Scaler, names: list[str], features: Iterable[np.ndarray], spacing: Spacing
+) -> SeriesState:
+    values = np.array(list(features)).T
+    absent = np.isnan(values).all(axis=0)
+    values[:, absent] = 0.0
     return SeriesState(
-        scaler=fit_scaler(kind, pd.DataFrame(values, columns=table.columns)),
-        absent=list(table.columns[absent]),
+        scaler=fit_scaler(kind, pd.DataFrame(values, columns=names, copy=False)),
+        absent=list(compress(names, absent)),
         mean=np.nanmean(values, axis=0).tolist(),
         low=np.nanmin(values, axis=0).tolist(),
         high=np.nanmax(values, axis=0).tolist(),
@@ -280,20 +310,17 @@ def _fit_series(kind: Scaler, table: pd.DataFrame, spacing: Spacing) -> SeriesSt
     )
 
 
-def _fit_steps(
-    settings: InputSettings, scaled: list[pd.DataFrame], rows: pd.DataFrame
-) -> list[Step]:
-    """`scaled` has the features of each series in `rows`."""
+def _fit_steps(settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame) -> list[Step]:
+    """`table` has the scaled features of `rows`."""
     import scipy.linalg  # noqa: F401 (the thread limit reaches only libraries that are loaded)
     from threadpoolctl import threadpool_limits
 
-    table = pd.concat(scaled, ignore_index=True)
     # A series' last training row has no target: that would be a validation value.
-    target = pd.concat([part[settings.target].shift(-1) for part in scaled], ignore_index=True)
+    target = table[settings.target].groupby(rows["series"].array).shift(-1)
     members = rows[IN_UNIVERSE].to_numpy() > 0 if IN_UNIVERSE in rows else slice(None)
-    steps = []
+    steps: list[Step] = []
     with threadpool_limits(1):  # sums round differently when shared among threads
         for number, step in enumerate(settings.steps, 1):
+            table = steps[-1].apply(table, rows) if steps else table
             steps.append(fit_step(step, table[members], target[members], number))
-            table = steps[-1].apply(table, rows)
     return steps

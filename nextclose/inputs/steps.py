@@ -66,6 +66,11 @@ class Step(Settings):
         if self.kind in BY_DATE:
             assert rows is not None
             values = within_dates(self.kind, values, rows)
+        result = pd.DataFrame(self.transform(values), table.index, self.outputs, copy=False)
+        return pd.concat([table, result], axis=1) if self.append else result
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """The fitted operations alone, on `values` (R, F) in the order of `columns`."""
         if self.low is not None:
             values = np.clip(values, self.low, self.high)
         if self.centre is not None:
@@ -75,8 +80,7 @@ class Step(Settings):
         if self.components is not None:
             # Not a matrix product, whose rounding depends on the number of rows.
             values = np.einsum("rf,cf->rc", np.ascontiguousarray(values), np.array(self.components))
-        result = pd.DataFrame(values, table.index, self.outputs)
-        return pd.concat([table, result], axis=1) if self.append else result
+        return values
 
 
 def unselected(features: list[str], steps: list[Step]) -> list[str]:
@@ -125,7 +129,8 @@ def fit_step(settings: StepSettings, train: pd.DataFrame, target: pd.Series, num
     elif settings.kind in BY_DATE:
         step = Step(kind=settings.kind, columns=names, outputs=names)
     elif settings.kind == "winsor":
-        low, high = np.quantile(train, [settings.lower, settings.upper], axis=0).tolist()
+        shares = [settings.lower, settings.upper]
+        low, high = np.transpose([np.quantile(own, shares) for _, own in train.items()]).tolist()
         step = Step(kind="winsor", columns=names, outputs=names, low=low, high=high)
     else:
         step = fit_scaler("standard" if settings.kind == "zscore" else "minmax", train)

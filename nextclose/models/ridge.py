@@ -51,7 +51,12 @@ def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarra
 def _best_penalty(settings: Settings, train: Windows, held_out: Windows) -> tuple[float, Weights]:
     """The largest penalty whose loss is within one standard error of the lowest."""
     fits = _solve(train, PENALTIES)
-    forecasts = (predict(settings, fit, held_out) for fit in fits)
+    # The fits are taken as further steps of one, so that the windows are read only once.
+    together = {
+        "coefficients": np.concatenate([fit["coefficients"] for fit in fits], axis=1),
+        "intercept": np.concatenate([fit["intercept"] for fit in fits]),
+    }
+    forecasts = np.split(predict(settings, together, held_out), len(fits), axis=1)
     losses = np.array(
         [training_losses(held_out.loss, own, held_out.targets).mean(axis=1) for own in forecasts]
     )

@@ -14,7 +14,10 @@ from typing import Any
 from nextclose.core import imports
 from nextclose.core.errors import StudyError
 
-__all__ = ["graph", "keras", "raising_memory_error", "tf"]
+__all__ = ["THREADS", "graph", "keras", "raising_memory_error", "tf"]
+
+# One fit works on this many shards of a batch, or blocks of forecasts, at the same time.
+THREADS = 2
 
 # This program prints its input unless that ends in a zero byte, which stands for success.
 _PRINT_ON_FAILURE = """
@@ -82,7 +85,7 @@ with _quiet_unless_it_crashes(), _without_garbage_collection():
     with suppress(RuntimeError):
         # An operation split between threads sums in another order, which changes the last bits.
         tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(2)
+        tf.config.threading.set_inter_op_parallelism_threads(THREADS)
     tf.config.list_logical_devices()
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from nextclose.core.forecasters import Weights
 from nextclose.core.losses import training_losses
-from nextclose.neural.backend import graph, keras, tf
+from nextclose.neural.backend import THREADS, graph, keras, tf
 from nextclose.neural.batches import EMPTY, Batch, cut_runs, gather, grouped
 from nextclose.neural.kinds import Build
 from nextclose.neural.network import Network, Noise, Shape, Tensor
@@ -80,11 +80,11 @@ class Compiled:
         first, *rest = grouped(cut_runs(windows, run), BLOCK // run)
         # The first block runs alone, because Keras can only be traced by one thread at a time.
         parts = [block_outputs(first)]
-        with ThreadPoolExecutor(self.network.shards) as threads:
+        with ThreadPoolExecutor(THREADS) as threads:
             parts += threads.map(block_outputs, rest)
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
-    def train(self, windows: Windows, batches: np.ndarray, xla: bool) -> float:
+    def train(self, windows: Windows, batches: np.ndarray, xla: bool, shards: int = 1) -> float:
         """Update once for each of `batches`, (batches, runs, run). Return the summed loss."""
         loss = tf.constant(0.0)
         _, runs, run = batches.shape
@@ -92,14 +92,13 @@ class Compiled:
         size = min(max(CHUNK_NUMBERS // numbers, 1), LARGEST_CHUNK)
         for number, chunk in enumerate(grouped(batches, size)):
             # Divide each batch's runs among the shards: (batches, shards, runs per shard, run).
-            dealt = grouped(chunk.swapaxes(0, 1), self.network.shards).transpose(2, 1, 0, 3)
+            dealt = grouped(chunk.swapaxes(0, 1), shards).transpose(2, 1, 0, 3)
             count = np.array(min(size, len(batches) - number * size), np.int32)
-            loss = self._steps_graph(xla)(loss, gather(windows, dealt), count)
+            loss = self._steps_graph(xla, shards > 1)(loss, gather(windows, dealt), count)
         return float(loss)
 
-    def _make_steps_graph(self, xla: bool) -> Callable[..., Tensor]:
+    def _make_steps_graph(self, xla: bool, sharded: bool) -> Callable[..., Tensor]:
         """A graph that trains on the first `count` batches of a chunk."""
-        sharded = self.network.shards > 1
         gradient_of = graph(self._gradient) if sharded else self._gradient
         # A network worth sharding may have millions of weights, which XLA updates in one pass.
         optimiser = self.optimiser

@@ -61,7 +61,10 @@ class Network(keras.layers.Layer):
     suits_xla = False  # whether XLA saves more time in a long fit than it takes to compile
     training_run = 1  # the most overlapping windows to compute together in training
     forecast_run = 1  # the same in forecasting: 1, 2, 4, 8 or 16
-    shards = 1  # how many parts of a batch have their gradients computed in parallel
+
+    def shards_for(self, batch_size: int, pooled: bool) -> int:
+        """How many parts of a batch have their gradients computed in parallel."""
+        return 1
 
     def blocks(self) -> list[keras.layers.Layer]:
         """The layers that the report lists. Together they must hold every weight."""

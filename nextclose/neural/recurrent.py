@@ -4,6 +4,9 @@ from nextclose.neural.backend import keras, tf
 from nextclose.neural.batches import Batch
 from nextclose.neural.network import Network, Noise, Shape, Tensor, fused_lstm, output_layer
 
+# With fewer multiplications in a batch, handing half to another thread costs what it saves.
+WORTH_TWO_THREADS = 20_000_000
+
 
 class RecurrentNetwork(Network):
     """`layers` Keras layers of one `kind`, each followed by dropout, and a dense output."""
@@ -14,13 +17,18 @@ class RecurrentNetwork(Network):
         self, kind: type[keras.layers.RNN], shape: Shape, units: int, layers: int, dropout: float
     ) -> None:
         super().__init__(name="recurrent")
-        self.dropout = dropout
+        self.dropout, self.lookback = dropout, shape.lookback
         self.stack = []
         for depth in range(layers):
             layer = kind(units, name=f"{kind.__name__.lower()}_{depth + 1}")
             layer.build((None, shape.lookback, units if depth else shape.features))
             self.stack.append(layer)
         self.head = output_layer(units, shape.horizon)
+
+    def shards_for(self, batch_size: int, pooled: bool) -> int:
+        """Fits to single series keep the cores busy among themselves, but a pooled fit is alone."""
+        products = batch_size * self.lookback * sum(layer.count_params() for layer in self.stack)
+        return 2 if pooled and products >= WORTH_TWO_THREADS else 1
 
     def blocks(self) -> list[keras.layers.Layer]:
         return [*self.stack, self.head]

@@ -45,7 +45,7 @@ class TemporalFusionTransformer(Network):
         # are many features. Longer runs of windows then save more.
         self.training_run = 16 if shape.features >= 32 else 8
         # Splitting a batch in two doubles the number of operations, so only large networks gain.
-        self.shards = 2 if width * (shape.features + shape.lookback * layers) >= 900 else 1
+        self.is_large = width * (shape.features + shape.lookback * layers) >= 900
         self.static = (
             StaticEncoder("static_encoder", shape.series_count, width, dropout) if pooled else None
         )
@@ -62,6 +62,9 @@ class TemporalFusionTransformer(Network):
         self.feed_forward = GatedResidual("feed_forward", width, dropout)
         self.output_gate = GateAddNorm("output_gate", width, width, dropout=0.0)
         self.head = output_layer(width, 1)
+
+    def shards_for(self, batch_size: int, pooled: bool) -> int:
+        return 2 if self.is_large else 1
 
     def blocks(self) -> list[keras.layers.Layer]:
         return [

@@ -35,7 +35,9 @@ def fit_network(
     patience = None if validation is None else settings.patience
     certain_epochs = min(settings.epochs, patience or settings.epochs)
     certain_updates = certain_epochs * len(train) / settings.batch_size
-    xla = model.network.suits_xla and certain_updates >= XLA_UPDATES
+    shards = model.network.shards_for(settings.batch_size, settings.pooled)
+    # XLA would run the shards one after another.
+    xla = model.network.suits_xla and shards == 1 and certain_updates >= XLA_UPDATES
     target_count = int(np.count_nonzero(~np.isnan(train.targets)))
 
     history: list[dict[str, Any]] = []
@@ -47,7 +49,7 @@ def fit_network(
             if epoch:
                 run = model.network.training_run
                 batches = shuffled_batches(train, settings.batch_size, run, random)
-                train_loss = model.train(train, batches, xla) / target_count
+                train_loss = model.train(train, batches, xla, shards) / target_count
             weights = model.current_weights()
             loss = None if validation is None else _loss(model, weights, validation)
             history.append({"epoch": epoch, "train_loss": train_loss, "validation_loss": loss})

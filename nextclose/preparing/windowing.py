@@ -11,7 +11,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.periods import SPLITS, TRAIN
 from nextclose.datasets.columns import IN_UNIVERSE, VARIANCE, label
 from nextclose.datasets.history import History, next_values
-from nextclose.datasets.splits import Splits
+from nextclose.datasets.splits import Splits, each_series
 from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
 from nextclose.preparing.rows import Rows, rows_needed, warm_up_rows
@@ -38,13 +38,14 @@ def make_rows(question: BaseQuestion, fitted: FittedInput | None, splits: Splits
     if fitted is None:
         return _value_rows(question, splits.histories())
     rows, known_ahead = splits.history(), []
-    table = fitted.apply(rows)
-    for series, dates in rows.groupby("series")["date"]:
-        calendar, own = _known_ahead(fitted, series, dates, question.horizon)
-        known_ahead.append(own)
+    table = fitted.apply(rows).astype(np.float32)
+    for series, own in each_series(rows[["series", "date"]]):
+        calendar, fields = _known_ahead(fitted, series, own["date"], question.horizon)
+        known_ahead.append(fields)
     ahead = np.concatenate(known_ahead)
+    del rows, known_ahead  # With thousands of series, each takes a gigabyte.
     # Every model sees the next date's calendar, so all have the same information.
-    values = np.hstack([table.to_numpy(np.float32), ahead[:, 0]])
+    values = np.hstack([table.to_numpy(), ahead[:, 0]])
     histories = splits.histories()
     targets = question.targets(histories, _input_scale(question, fitted, histories))
     return Rows(
@@ -54,7 +55,7 @@ def make_rows(question: BaseQuestion, fitted: FittedInput | None, splits: Splits
         targets=np.ascontiguousarray(targets, np.float32),
         features=np.array([*table.columns, *calendar]),
         warm_up=warm_up_rows(fitted.settings.target),
-        anonymous=IN_UNIVERSE in rows,
+        anonymous=IN_UNIVERSE in splits.train,
     )
 
 
@@ -171,11 +172,10 @@ def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, flo
     """For each feature in use, the share of test rows beyond anything that the scaler saw."""
     if not fitted.settings.fills_first:
         return {}  # Compared within its date, a feature cannot drift out of range.
-    counts, first = [], splits.test["date"].min()
-    for series, rows in splits.history().groupby("series"):
+    counts, first = [], splits.test["date"].to_numpy().min()
+    for series, rows in each_series(splits.history()):
         state = fitted.state_of(series)
-        in_test = (rows["date"] >= first).to_numpy()
-        values = fitted.unscaled(rows)[state.scaler.columns].to_numpy()[in_test]
+        values = state.unscaled(fitted.unscaled(rows))[rows["date"].to_numpy() >= first]
         counts.append(np.sum((values < state.low) | (values > state.high), axis=0))
     shares = zip(state.scaler.columns, np.sum(counts, axis=0) / len(splits.test), strict=True)
     return {name: share for name, share in shares if name not in fitted.unselected}

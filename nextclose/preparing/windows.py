@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 # Without a validation split, this last share of the training windows stands in for one.
 HELD_OUT = 0.2
@@ -49,7 +50,10 @@ class Windows:
 
     def values(self) -> np.ndarray:
         """The windows written out, oldest step first: (N, lookback, F)."""
-        return self.rows[self.origins[:, None] + np.arange(1 - self.lookback, 1)]
+        shape = (self.lookback, self.rows.shape[1])
+        if not len(self):
+            return np.empty((0, *shape), self.rows.dtype)
+        return sliding_window_view(self.rows, shape)[self.origins - (self.lookback - 1), 0]
 
     def past(self, window: int, later: int = 0) -> np.ndarray:
         """The first feature from the start of a window's series to `later` rows past its origin."""

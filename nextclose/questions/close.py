@@ -28,6 +28,7 @@ class Question(BaseQuestion):
     outcome_name = "close"
     error_name = "rmse"
     error_power = 0.5
+    is_calibrated = True
     figures_in_units = ("mae", "rmse")
 
     @property
@@ -70,8 +71,8 @@ class Question(BaseQuestion):
 
     def calibrate(self, history: History) -> dict[str, Any]:
         """The model of volatility that sizes the forecast intervals."""
-        moves = moves_of(history.close[history.training], self.kind)
-        pattern = pattern_of_moves(history, self.kind, 1).own[history.training][1:]
+        moves = moves_of(history.close, self.kind)
+        pattern = pattern_of_moves(history, self.kind, 1).own[1:]
         return asdict(fit_recursion(moves / np.sqrt(pattern), self.kind))
 
     def is_too_good(self, ratio_to_best_benchmark: Any) -> Any:

@@ -6,6 +6,7 @@ Splits, inputs, models, refits, the ledger, the audit and the verdict are the sa
 
 import importlib
 import pkgutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +92,7 @@ class BaseQuestion:
     error_power: ClassVar[float] = 1.0  # the error is the mean loss to this power
     reference: ClassVar[str] = "persistence"  # the benchmark whose error the others' are divided by
     training_loss: ClassVar[str] = "squared_error"  # what models minimise, on their targets
+    is_calibrated: ClassVar[bool] = False  # whether it defines `calibrate`
     # Figures in the series' own units, which are never summarised over several series.
     figures_in_units: ClassVar[tuple[str, ...]] = ()
 
@@ -178,29 +180,41 @@ class BaseQuestion:
         """One of the study's own `forecasts` of all `cases`. Any left NaN is scored for no one."""
         return forecasts
 
-    def cases(self, histories: Sequence[History]) -> pd.DataFrame:
-        """A row for each step from each row of each series, in that order.
+    def cases(
+        self, histories: Sequence[History], first_rows: Sequence[int] | None = None
+    ) -> pd.DataFrame:
+        """A row for each step from each row of each series, in that order, from its first row on.
 
         `row` is the origin's position in its series. `split` is that of the target, provided that
         the row after the origin is in it too.
         """
-        steps, parts = self.horizon, []
+        steps, parts = self.horizon, defaultdict(list)
         for code, history in enumerate(histories):
             split = next_values(history.split, steps, UNUSED)
-            part = {
+            own = {
                 "series": np.full(split.shape, code, np.int32),
-                "row": np.arange(len(history), dtype=np.int32).repeat(steps),
-                "origin_date": history.dates.repeat(steps),
+                "row": np.arange(len(history), dtype=np.int32)[:, None],
+                "origin_date": history.dates[:, None],
                 "target_date": next_values(history.dates, steps, np.datetime64("NaT")),  # type: ignore[arg-type]
-                "horizon": np.tile(np.arange(1, steps + 1, dtype=np.int32), len(history)),
+                "horizon": np.arange(1, steps + 1, dtype=np.int32),
                 "split": np.where(split == split[:, :1], split, UNUSED),
-                "previous_close": history.close.repeat(steps),
+                "previous_close": history.close[:, None],
                 "observed": self.outcomes(history),
             }
-            parts.append(part)
-        columns = {key: np.concatenate([part[key].ravel() for part in parts]) for key in parts[0]}
+            first = first_rows[code] if first_rows else 0
+            for key, values in own.items():
+                parts[key].append(np.broadcast_to(values, split.shape)[first:].flatten())
+        columns = {key: np.concatenate(parts.pop(key)) for key in list(parts)}
         series = pd.Categorical.from_codes(columns["series"], [own.name for own in histories])
         return pd.DataFrame(columns | {"series": series}, copy=False)
+
+    def weighted_cases(
+        self, histories: Sequence[History], first_rows: Sequence[int]
+    ) -> pd.DataFrame:
+        """The `cases`, with the column `weight`."""
+        pairs = zip(histories, first_rows, strict=True)
+        weights = np.concatenate([self.weights(own)[first:].flatten() for own, first in pairs])
+        return self.cases(histories, first_rows).assign(weight=weights)
 
     def loss(self, observed: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
         """The loss of `forecasts` (N, M) of the outcomes `observed` (N, 1). Never negative."""
@@ -216,8 +230,8 @@ class BaseQuestion:
         return np.ones((len(history), self.horizon))
 
     def calibrate(self, history: History) -> dict[str, Any]:
-        """What scoring needs to fit to a series' training rows. It is kept with the benchmarks."""
-        return {}
+        """What scoring needs to have fitted to a `history` that holds only training rows."""
+        raise NotImplementedError
 
     def ratio(self, mean_loss: Any, other_mean_loss: Any) -> Any:
         """One forecaster's error over another's. Under 1 is better, and two perfect ones tie."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nextclose.core.imports import hiding
 from nextclose.datasets.history import History
 from nextclose.questions.daily_pattern import Pattern, daily_pattern
 
@@ -58,7 +59,8 @@ def fit_garch(moves: np.ndarray, signed: bool = True) -> Recursion:
     """GJR-GARCH with Student's t, or normal GARCH if `moves` are only sizes; EWMA if it fails."""
     if not moves.any():
         return EWMA
-    from arch.univariate import GARCH, Normal, StudentsT, ZeroMean
+    with hiding("matplotlib"):  # Loading it would make the stage a sixth slower.
+        from arch.univariate import GARCH, Normal, StudentsT, ZeroMean
 
     # The optimiser needs moves of about unit size. Student's t keeps one crash from ruling the fit.
     variance = np.mean(moves**2)
@@ -103,14 +105,16 @@ def variance_path(
     Row `t` depends on the training rows and on `moves[:t]` alone. That is why the recursion
     is run here: `arch` would start and bound it with figures from every row it is given.
     """
-    from scipy.signal import lfilter
+    from scipy.linalg import solve_banded
 
     squares = moves**2
     first = squares[: training_rows - 1].mean() if training_rows > 1 else 0.0
     so_far = np.append(first, np.cumsum(squares) / np.arange(1, len(moves) + 1))
     omega = recursion.omega + recursion.anchor * so_far
     shocks = omega[1:] + (recursion.alpha + recursion.gamma * (moves < 0)) * squares
-    variance = lfilter([1.0], [1.0, -recursion.beta], np.append(first, shocks))
+    # Each variance less beta times the one before is its shock, which is a banded linear system.
+    bands = np.repeat([[1.0], [-recursion.beta]], len(so_far), axis=1)
+    variance = solve_banded((1, 0), bands, np.append(first, shocks), check_finite=False)
 
     persistence = min(recursion.alpha + recursion.gamma / 2 + recursion.beta, 1.0)
     steps = [np.maximum(variance, FLOOR * so_far)]

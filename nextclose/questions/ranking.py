@@ -15,7 +15,7 @@ from nextclose.core.errors import StudyError
 from nextclose.core.forecasters import ModelSettings
 from nextclose.core.periods import TRAIN, UNUSED
 from nextclose.datasets.columns import IN_UNIVERSE
-from nextclose.datasets.history import History, next_values
+from nextclose.datasets.history import History, next_values, rows_from
 from nextclose.datasets.membership import in_universe
 from nextclose.datasets.panel import FEWEST_SERIES, Panel, centred_ranks
 from nextclose.datasets.splits import Splits
@@ -94,26 +94,31 @@ class Question(BaseQuestion):
         ranks = [centred_ranks(panel.wide(step)) for step in returns.T]
         return np.column_stack([panel.long(step) for step in ranks])
 
-    def cases(self, histories: Sequence[History]) -> pd.DataFrame:
+    def cases(
+        self, histories: Sequence[History], first_rows: Sequence[int] | None = None
+    ) -> pd.DataFrame:
         """Steps are counted in the dates that the series share, whatever gaps one of them has.
 
         `ranked` says whether the series was in the universe at the origin. Nothing later decides.
         """
         panel, steps = Panel.of(histories), self.horizon
+        kept = rows_from(histories, first_rows or [0] * len(histories))
+        date, ranked = panel.date[kept], panel.ranked[kept]
+        row = np.concatenate([np.arange(len(own), dtype=np.int32) for own in histories])[kept]
         split = next_values(panel.split, steps, UNUSED)
-        split = np.where(split == split[:, :1], split, UNUSED)[panel.date]
+        split = np.where(split == split[:, :1], split, UNUSED)[date]
         target_dates = next_values(panel.dates, steps, np.datetime64("NaT"))  # type: ignore[arg-type]
         names = [history.name for history in histories]
         columns = {
-            "series": pd.Categorical.from_codes(panel.series.repeat(steps), names),
-            "row": np.concatenate([np.arange(len(own)) for own in histories]).repeat(steps),
-            "origin_date": panel.dates[panel.date].repeat(steps),
-            "target_date": target_dates[panel.date].ravel(),
-            "horizon": np.tile(np.arange(1, steps + 1, dtype=np.int32), len(panel.date)),
-            "split": np.where(panel.ranked[:, None], split, UNUSED).ravel(),
-            "previous_close": panel.close.repeat(steps),
-            "observed": panel.returns(steps).ravel(),
-            "ranked": panel.ranked.repeat(steps),
+            "series": pd.Categorical.from_codes(panel.series[kept].repeat(steps), names),
+            "row": row.repeat(steps),
+            "origin_date": panel.dates[date].repeat(steps),
+            "target_date": target_dates[date].ravel(),
+            "horizon": np.tile(np.arange(1, steps + 1, dtype=np.int32), len(date)),
+            "split": np.where(ranked[:, None], split, UNUSED).ravel(),
+            "previous_close": panel.close[kept].repeat(steps),
+            "observed": panel.returns(steps)[kept].ravel(),
+            "ranked": ranked.repeat(steps),
         }
         return pd.DataFrame(columns, copy=False)
 

@@ -13,7 +13,7 @@ Dpi = Annotated[int, Field(ge=50, le=600)]
 
 class PlotSettings(Settings):
     zoom: Annotated[int, Field(ge=2)] = 60
-    dpi: Dpi = 110
+    dpi: Dpi = 150
     series: str | None = None
 
     def drawn(self, tested: Sequence[str]) -> str:

@@ -7,12 +7,18 @@ from nextclose.scoring.lineup import Scoring
 from nextclose.scoring.significance import SAME_LOSS, block_length, dates_needed
 from nextclose.scoring.verdicts import gather_evidence
 
+# With fewer models than this, the comparisons of pairs say it all.
+MANY_MODELS = 4
+
 
 def confidence_set(scoring: Scoring) -> pd.DataFrame:
     """Each forecaster's `p_value` for being the best, and whether it is `in_set`, the best first.
 
-    It compares the same losses as the verdicts do, and includes the benchmarks.
+    It compares the same losses as the verdicts do, and includes the benchmarks. It is empty for
+    a study of few models.
     """
+    if len(scoring.models) < MANY_MODELS:
+        return pd.DataFrame(columns=["model", "p_value", "in_set"])
     evidence = gather_evidence(scoring.question, scoring.losses)
     p_values = best_p_values(evidence.losses, evidence.horizon)
     table = pd.DataFrame({"model": scoring.losses.values.columns, "p_value": p_values})
@@ -35,5 +41,7 @@ def best_p_values(losses: np.ndarray, horizon: int) -> np.ndarray:
         return np.ones(len(losses))
     length = block_length(dates, horizon)
     test = MCS(losses[distinct].T, 0.05, block_size=length, bootstrap="circular", seed=0)
-    test.compute()  # The p-values do not depend on the size given above.
+    # A loss that is higher by the same amount on every date has no variance, and gets p = 0.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        test.compute()  # The p-values do not depend on the size given above.
     return np.asarray(test.pvalues.sort_index()["Pvalue"])[group]

@@ -14,6 +14,7 @@ from nextclose.datasets.history import History
 from nextclose.fitting.benchmarking import Benchmarks
 from nextclose.fitting.ensembles import combine, with_members_facts
 from nextclose.fitting.facts import ModelFacts
+from nextclose.fitting.origins import first_benchmark_origins, forecasts_training_dates
 from nextclose.questions.contract import BaseQuestion, Lineup
 from nextclose.scoring.settings import EvaluateSettings
 
@@ -30,9 +31,7 @@ class Scoring:
     assumed_delays: Collection[str]  # the columns whose publication delay was not declared
     configurations: int  # tried on these test dates, the present models included
     lineup: Lineup  # every case, scored or not
-    seeds: Mapping[
-        str, pd.DataFrame
-    ]  # for a model that averages several fits, each one's forecasts
+    seeds: Mapping[str, pd.DataFrame]  # each fit's forecasts, for a model that averages several
 
     @cached_property
     def tested(self) -> Lineup:
@@ -52,12 +51,14 @@ class Scoring:
         rivals = {name for part in parts for name in self.benchmarks.rivals_of(part.schedule)}
         return [name for name in self.lineup.values if name in rivals]
 
-    def by_series(self) -> Iterator[tuple[History, slice]]:
-        """Each series, and where its cases are in `lineup`."""
+    def by_series(self) -> Iterator[tuple[History, int, slice]]:
+        """Each series, the first of its rows that `lineup` has, and where its cases are there."""
         start = 0
-        for history in self.histories:
-            stop = start + len(history) * self.question.horizon
-            yield history, slice(start, stop)
+        for history, first in zip(
+            self.histories, first_benchmark_origins(self.histories), strict=True
+        ):
+            stop = start + (len(history) - first) * self.question.horizon
+            yield history, first, slice(start, stop)
             start = stop
 
 
@@ -79,8 +80,9 @@ def line_up(
     names = [benchmark.name for benchmark in benchmarks.forecasters]
     for name in models:
         question.check_model_name(name, names)
-    cases = question.cases(histories)
-    cases["weight"] = np.concatenate([question.weights(history).ravel() for history in histories])
+    cases = question.weighted_cases(histories, first_benchmark_origins(histories))
+    if not forecasts_training_dates(histories):
+        cases.loc[cases["split"] == TRAIN, "split"] = UNUSED
     origins = pd.MultiIndex.from_frame(cases.loc[cases["horizon"] == 1, ["series", "origin_date"]])
     made_elsewhere = [name for name, facts in models.items() if not facts.settings]
     forecasts, seeds = {}, {}
@@ -96,7 +98,9 @@ def line_up(
                 seeds[str(name)] = pd.DataFrame(values[1:].T, columns=range(1, len(values)))
     for name in set(names) - forecasts.keys():  # a benchmark may need more rows than there are
         forecasts[name] = question.fill_gaps(cases, np.full(len(cases), np.nan))
-    lineup = Lineup(cases, pd.DataFrame(forecasts, cases.index, [*names, *models], dtype=float))
+    lineup = Lineup(
+        cases, pd.DataFrame(forecasts, cases.index, [*names, *models], dtype=float, copy=False)
+    )
     models = with_members_facts(models)
     for name in [name for name in models if models[name].mixes]:
         lineup.values[name] = combine(models[name].mixes, lineup)

@@ -39,5 +39,5 @@ def deflate(returns: np.ndarray, trials: int) -> np.ndarray:
     sharpe, scaled = (mean / risk)[:, 0], (returns - mean) / risk
     known = sharpe[np.isfinite(sharpe)]
     variance = max(known.var(ddof=1) if len(known) > 1 else 0.0, 1 / periods)
-    skew, kurtosis = ((scaled**power).mean(axis=1) for power in (3, 4))
+    skew, kurtosis = (scaled**2 * scaled).mean(axis=1), ((scaled**2) ** 2).mean(axis=1)
     return deflated_sharpe(sharpe, trials, periods, variance, skew, kurtosis)

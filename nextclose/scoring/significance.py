@@ -70,17 +70,17 @@ def bootstrap_sums(values: np.ndarray, horizon: int) -> np.ndarray:
     """Sums of `values` (T, K) over dates, in each draw of a circular block bootstrap: (DRAWS, K).
 
     Every column is resampled on the same dates, which keeps what models and series have in common.
+    The draws are those of arch's CircularBlockBootstrap, whose import would add a second to every
+    rerun. A test holds the two to each other.
     """
-    from arch.bootstrap import CircularBlockBootstrap
-
-    dates = len(values)
-    draws = CircularBlockBootstrap(block_length(dates, horizon), np.arange(dates), seed=0)
+    dates, random = len(values), np.random.default_rng(0)
+    length = block_length(dates, horizon)
     # Counting how often each date is drawn turns the sums of many draws into one matrix product.
     sums = []
     for _ in range(DRAWS // DRAWS_AT_ONCE):
-        times_drawn = [
-            np.bincount(draws.update_indices(), minlength=dates) for _ in range(DRAWS_AT_ONCE)
-        ]
+        starts = random.integers(dates, size=(DRAWS_AT_ONCE, math.ceil(dates / length), 1))
+        drawn = (starts + np.arange(length)).reshape(DRAWS_AT_ONCE, -1)[:, :dates] % dates
+        times_drawn = [np.bincount(own, minlength=dates) for own in drawn]
         sums.append(np.array(times_drawn, float) @ values)
     return np.concatenate(sums)
 

@@ -206,7 +206,8 @@ def ratio_interval(question: BaseQuestion, losses: Lineup, significance: float) 
     reference = sums[:, [names.get_loc(question.reference)]]
     # A draw may miss every date of a series that ended early.
     ratios = np.where(reference > 0, question.ratio(sums, reference), np.nan)
-    medians = np.nanmedian(ratios[(reference > 0).any(axis=(1, 2))], axis=2)
+    ratios = ratios[(reference > 0).any(axis=(1, 2))]
+    medians = (np.median if (reference > 0).all() else np.nanmedian)(ratios, axis=2)
     return np.quantile(medians, [significance / 2, 1 - significance / 2], axis=0)
 
 

@@ -73,7 +73,12 @@ def test_holidays_reach_the_refits_and_need_no_later_row(prices, blocks):
 
 
 def test_that_test_fails_on_a_planted_leak(prices, blocks, monkeypatch):
-    monkeypatch.setitem(FEATURES, "rsi", lambda rows: rows["close"].rolling(5, center=True).mean())
+    def centred_after_training(rows):
+        """A leak on training rows would be refused before any forecast was made."""
+        centred = rows["close"].rolling(5, center=True).mean()
+        return centred.where(rows["date"] > ENDS[1], rows["close"])
+
+    monkeypatch.setitem(FEATURES, "rsi", centred_after_training)
     with pytest.raises(AssertionError, match="forecast"):
         assert_unchanged_by_later_data(prices(), blocks["ridge"])
 

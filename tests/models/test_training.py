@@ -36,16 +36,11 @@ def settings_with(**changes):
 def test_gives_the_weights_of_keras_fit_on_the_same_batches(
     windows, model, layer, xla, shards, options
 ):
-    def build(shape, **architecture):
-        network = model.build(shape, **architecture)
-        network.shards = shards
-        return network
-
     # More batches than one chunk, a short last batch, and a size that two shards cannot halve.
     data = windows(600, horizon=2)
     settings = settings_with(batch_size=17, learning_rate=0.01, **options)
     batches = shuffled_batches(data, 17, 1, np.random.default_rng(0))
-    code = compiled(build, settings, data)
+    code = compiled(model.build, settings, data)
     start = code.initial_weights(1)
     code.optimiser.reset(start, settings, 0)
     loss = code.train(data, batches, xla)

@@ -206,11 +206,12 @@ def undeclared_or_unused(study, trace):
 
 
 def test_each_stage_declares_what_it_uses(traced):
-    assert undeclared_or_unused(*traced[:2]) == []
+    problems = undeclared_or_unused(*traced[:2])
+    assert not problems, str(problems)
 
 
 def test_that_test_fails_on_a_wrong_declaration(traced, both):
-    both.edit("dvc.yaml", "params: [split, covariates,", "params: [split, seed,")
+    both.edit("dvc.yaml", "[question, split, covariates,", "[question, split, seed,")
     both.edit("dvc.yaml", "        - data/split/train.parquet\n", "")
     both.edit(
         "stages/validate_lookback.py", "import pandas", "import nextclose.reporting.style, pandas"

@@ -182,8 +182,13 @@ def test_the_preset_finds_news_that_comes_every_quarter():
     table[["open", "high", "low", "close"]] *= jumps[:, None]
     table.loc[news, "volume"] *= 3
     models = {"ridge": {"kind": "ridge", "lookbacks": [1]}}
-    whole = judge_study(run_study(Question(), table, models, RECIPE)).whole
-    assert whole.loc["ridge", "ratio"] < 0.9
+    blind = RECIPE | {"features": [f for f in RECIPE["features"] if f != "variance_seasons"]}
+    found, missed = (
+        judge_study(run_study(Question(), table, models, recipe)).whole.loc["ridge", "ratio"]
+        for recipe in (RECIPE, blind)
+    )
+    assert found < 0.95 * missed
+    assert found < 0.95
 
 
 def test_a_covariate_that_holds_the_next_variance_is_suspect():

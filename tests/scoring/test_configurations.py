@@ -46,10 +46,11 @@ def empty_study(tmp_path, monkeypatch):
 
 def tried(
     *, prices=PRICES, files=NOISE, start=None, split=None, delays=None, recipe=None, models=None,
-    question="close", horizon=1, seed=1, calendar=None, **keys,
+    question="close", horizon=1, seed=1, calendar=None, end=None, **keys,
 ):  # fmt: skip
     """Run the ledger stage with these changes to a small study, and return its count."""
     prices = prices[prices["date"] >= start] if start else prices
+    prices = prices[prices["date"] <= end] if end else prices
     split, joining = SplitSettings(**split or {}), CovariateSettings(delays=delays or {})
     ends = boundaries(prices["date"], split)
     rows, joined = join_covariates(prices, [("file", files)], joining, ends[0], "price")
@@ -59,7 +60,20 @@ def tried(
     fitted = fit_input("a", InputSettings(**recipe or {}), splits.train, None, None, calendar)
     inputs = {block["input"]: fitted}
     journal.enter(
-        Run(question, horizon, seed, start, None, split, joining, models, inputs, joined, splits)
+        Run(
+            question,
+            horizon,
+            seed,
+            start,
+            end,
+            None,
+            split,
+            joining,
+            models,
+            inputs,
+            joined,
+            splits,
+        )
     )
     return configurations_tried(journal.LEDGER)
 
@@ -128,6 +142,11 @@ def test_what_is_a_new_configuration_and_counts_only_once():
     ]
     assert [tried(**variant) for variant in variants] == list(range(1, len(variants) + 1))
     assert {tried(**variant) for variant in variants} == {len(variants)}
+
+
+def test_cutting_off_scored_test_dates_counts_and_giving_them_back_does_not():
+    ends = [None, day(950), day(930), day(970), None]
+    assert [tried(split=FROZEN, end=end) for end in ends] == [1, 2, 3, 3, 3]
 
 
 def test_freezing_shares_as_dates_while_days_are_appended_adds_nothing():

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.diagnostic import pesaran_timmermann
 from statsmodels.tsa.stattools import acf
 
-from nextclose.scoring.close.diagnostics import autocorrelation
+from nextclose.scoring.close.diagnostics import autocorrelation, direction_p
 from nextclose.scoring.close.trading import HOLD, backtest
 from tests.scoring.studies import score, table, walk
 
@@ -35,6 +36,12 @@ def test_direction_matches_its_formula():
     )
     assert row.echo == pytest.approx(1 - math.hypot(*predicted) / math.hypot(*actual))
     assert row.change_correlation == pytest.approx(actual.corr(predicted))
+
+
+def test_direction_agrees_with_statsmodels():
+    actual, noise = np.random.default_rng(0).normal(0.2, 1, (2, 300))
+    theirs = pesaran_timmermann(actual, noise + actual / 8, alternative="larger").pvalue
+    assert direction_p(actual, noise + actual / 8) == pytest.approx(theirs, rel=1e-9)
 
 
 def test_always_calling_up_shows_no_skill_at_direction():

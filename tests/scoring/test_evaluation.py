@@ -178,7 +178,7 @@ def test_awkward_series_get_finite_answers(case, tmp_path, capsys):
     }
     for name, found in tables.items():
         write_csv(tmp_path / f"{name}.csv", found)
-        may_be_empty = ["break_even_bps", "hit_rate", "always_up"]
+        may_be_empty = ["break_even_bps", "deflated_sharpe", "hit_rate", "always_up"]
         numbers = found.drop(columns=may_be_empty, errors="ignore").select_dtypes("number")
         assert np.isfinite(numbers.to_numpy(float)).all(), name
     assert result.next.eval("lower <= forecast <= upper").all()

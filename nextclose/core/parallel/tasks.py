@@ -3,11 +3,14 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Finding the loaded libraries takes longer than many a task, so it is done once.
+_loaded_libraries = cache(ThreadpoolController)
 
 
 class Result(NamedTuple):
@@ -26,7 +29,7 @@ class Pool(NamedTuple):
 
 def execute(task: Task) -> Result:
     """Run `task` with linear algebra on one thread, since the thread count changes rounding."""
-    # The variables apply to libraries that the task loads later, and the limit to those loaded now.
+    # The limit applies to libraries that were loaded at first, and the variables to later ones.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    with threadpool_limits(1):
+    with _loaded_libraries().limit(limits=1):
         return task()

@@ -6,9 +6,6 @@ from nextclose.core.words import counted
 from nextclose.reporting.text.phrases import listing
 from nextclose.scoring.results import Verdicts
 
-# With fewer models than this, the comparisons of pairs say it all.
-MANY_MODELS = 4
-
 
 def pretrained_sentence(name: str, study: Verdicts) -> str | None:
     """What a verdict rests on, for a model whose pretrained weights may have seen test dates."""
@@ -31,7 +28,7 @@ def pretrained_sentence(name: str, study: Verdicts) -> str | None:
 
 def confidence_set_notes(table: pd.DataFrame, study: Verdicts) -> dict[str, str]:
     """`table` is metrics/details/confidence_set.csv."""
-    if len(study.models) - len(study.benchmarks) < MANY_MODELS or study.too_short:
+    if table.empty or study.too_short:
         return {}
     best, *tied = table.loc[table["in_set"], "model"]
     behind = list(table.loc[~table["in_set"], "model"])

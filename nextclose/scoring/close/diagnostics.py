@@ -19,13 +19,16 @@ MOST_OF_THE_GAIN = 0.5
 
 
 def direction_p(actual: np.ndarray, predicted: np.ndarray) -> float:
-    """Pesaran and Timmermann's (1992) one-sided p-value; 1 if either side never changes sign."""
-    from statsmodels.stats.diagnostic import pesaran_timmermann
+    """Pesaran and Timmermann's (1992) one-sided p-value; 1 if either side never changes sign.
 
-    both_ways = all(0 < np.sum(moves > 0) < len(moves) for moves in (actual, predicted))
-    if not both_ways or len(actual) < dates_needed(1):
+    Importing statsmodels for it would add a second to every rerun. A test holds the two equal.
+    """
+    count, rose, said = len(actual), actual > 0, predicted > 0
+    if count < dates_needed(1) or not all(0 < own.sum() < count for own in (rose, said)):
         return 1.0
-    return float(pesaran_timmermann(actual, predicted, alternative="larger").pvalue)
+    by_chance = rose.mean() * said.mean() + (1 - rose.mean()) * (1 - said.mean())
+    variance = 4 * rose.var() * said.var() / count
+    return float(ndtr((by_chance - np.mean(rose == said)) / np.sqrt(variance)))
 
 
 def direction_table(scoring: Scoring) -> pd.DataFrame:

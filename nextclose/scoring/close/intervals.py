@@ -24,16 +24,16 @@ def forecast_intervals(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
     steps, reference = question.horizon, table.columns.get_loc(question.reference)
     errors = table.sub(scoring.lineup.cases["observed"], axis=0).abs().to_numpy()
     reaches, index = [], []
-    for history, cases in scoring.by_series():
-        trained, start = history.training.stop, history.first_test_origin
+    for history, first, cases in scoring.by_series():
+        trained, start = history.training.stop, history.first_test_origin - first
         recursion = Recursion(**scoring.benchmarks.calibration[history.name])
         pattern = pattern_of_moves(history, question.kind, steps)
         moves = expected_moves(history.close, trained, recursion, question.kind, steps, pattern)
-        scale = moves[..., None]
-        scores = errors[cases].reshape(len(history), steps, -1) / scale
+        scale = moves[first:, :, None]
+        scores = errors[cases].reshape(len(scale), steps, -1) / scale
         benchmark = scores[..., reference].copy()
         # Weights were fitted to the targets of these origins, so errors there flatter the model.
-        scores[: max(trained - 1, 0)] = np.nan
+        scores[: max(trained - 1 - first, 0)] = np.nan
         widths = np.empty_like(scores[start:])
         for step, model in np.ndindex(widths.shape[1:]):
             widths[:, step, model] = half_widths(
@@ -61,7 +61,6 @@ def half_widths(
     yet. While those are few, the benchmark's errors from just before make up the number.
     """
     fewest, most = (round(misses / (1 - coverage)) for misses in (FEWEST_MISSES, MOST_MISSES))
-    scores = np.where(np.isnan(own), benchmark, own).tolist()
     ends = np.maximum(np.arange(start, len(own)) - step + 1, 0)
     own_known = np.append(0, np.cumsum(~np.isnan(own)))[ends]
     begins = np.maximum(ends - np.clip(own_known, fewest, most), 0)
@@ -69,7 +68,10 @@ def half_widths(
     ranks = np.ceil((ends - begins + 1) * coverage - 1e-9).astype(int)
     normal = float(ndtri((1 + coverage) / 2))
 
-    left, right = int(begins[0]), int(ends[0])
+    skipped = int(begins[0])
+    scores = np.where(np.isnan(own), benchmark, own)[skipped:].tolist()
+    begins, ends = begins - skipped, ends - skipped
+    left, right = 0, int(ends[0])
     pool = sorted(scores[left:right])
     widths = []
     for begin, end, rank in zip(begins.tolist(), ends.tolist(), ranks.tolist(), strict=True):

@@ -57,7 +57,7 @@ def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     # The row in which each forecast is acted on. The position is then held until the next row.
     entries = cases["row"].to_numpy() + wait
     by_series = cases.groupby("series", observed=True).indices
-    tables, profits = [], []
+    records, profits, dates = [], [], []
     for history in scoring.histories if scoring.question.kind == "price" else []:
         own = by_series.get(history.name, np.empty(0, int))
         own = own[entries[own] + 1 < len(history)]
@@ -69,13 +69,16 @@ def _trade(scoring: Scoring, wait: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         years = np.sum(history.dates[sold] - history.dates[bought]) / YEAR
         figures, value = backtest(held, prices[sold] / prices[bought] - 1, cost_bps, years)
         figures["deflated_sharpe"] = _deflated(value, scoring.configurations)
-        labels = {"series": history.name, "model": names, "traded_at": traded_at}
-        tables.append(pd.DataFrame(labels | figures | {"cost_bps": cost_bps}))
-        profits.append(pd.DataFrame(np.diff(value, prepend=1.0).T, history.dates[sold], names))
-    if not tables:
+        labels = {"series": history.name, "traded_at": traded_at, "cost_bps": cost_bps}
+        for rule, name in enumerate(names):
+            records.append(labels | {"model": name} | {k: x[rule] for k, x in figures.items()})
+        profits.append(np.diff(value, prepend=1.0).T)
+        dates.append(history.dates[sold])
+    if not records:
         return pd.DataFrame(columns=COLUMNS), pd.DataFrame(columns=["date", *names])
-    equity = 1 + pd.concat(profits).groupby(level=0).sum().cumsum() / len(profits)
-    return pd.concat(tables, ignore_index=True)[COLUMNS], equity.rename_axis("date").reset_index()
+    by_date = pd.DataFrame(np.concatenate(profits), columns=names).groupby(np.concatenate(dates))
+    equity = 1 + by_date.sum().cumsum() / len(profits)
+    return pd.DataFrame(records)[COLUMNS], equity.rename_axis("date").reset_index()
 
 
 def _deflated(value: np.ndarray, trials: int) -> np.ndarray:

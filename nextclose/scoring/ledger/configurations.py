@@ -35,6 +35,7 @@ class Run:
     horizon: int
     seed: int
     start: str | None  # clean.start
+    end: str | None  # clean.end
     resample: str | None  # clean.resample
     split: SplitSettings
     joining: CovariateSettings
@@ -74,6 +75,9 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         key: FlexibleSetting(spellings=[str(given)], effect=date.isoformat())
         for key, (given, date) in ends.items()
     }
+    end = FlexibleSetting(
+        spellings=[str(run.end)], effect=run.splits.test["date"].max().isoformat()
+    )
     if code:
         choices["code"] = FlexibleSetting(spellings=[code], effect=code)
     if columns:
@@ -86,17 +90,20 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         return (
             _agrees(old.settings, recipe)
             and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
+            # A later end is like appended days, but an earlier one picks the dates to be judged on.
+            and (end.same_as(last := old.choices.get("end", end)) or end.effect > last.effect)
             and ("delays" in old.choices or _same_delays(old.settings, run, columns))
         )
 
     # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
     settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
+    settings |= {"end": run.end} if run.end else {}
     settings |= {"code": code} if code else {}
     settings |= {"universe": universe} if universe else {}
     settings |= {"covariates": run.joining.model_dump()} if columns else {}
     keys = sorted(known, key=lambda key: not known[key].choices)
     key = next((key for key in keys if repeats(known[key])), short_hash(settings))
-    return key, Configuration(name=name, settings=settings, choices=choices)
+    return key, Configuration(name=name, settings=settings, choices=choices | {"end": end})
 
 
 def _recipe(run: Run, name: str) -> Recipe:

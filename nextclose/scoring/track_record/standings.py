@@ -28,8 +28,9 @@ def track_record(
     if issued.empty:
         return TrackRecord(pd.DataFrame(columns=COLUMNS), pd.DataFrame())
     question = replace(question, horizon=int(issued["horizon"].max()))
-    cases = question.cases(histories)
-    cases["weight"] = np.concatenate([question.weights(history).ravel() for history in histories])
+    began = issued["origin_date"].to_numpy().min()
+    first_rows = [int(history.dates.searchsorted(began)) for history in histories]
+    cases = question.weighted_cases(histories, first_rows)
     places = pd.MultiIndex.from_frame(cases[KEYS]).get_indexer(
         pd.MultiIndex.from_frame(issued[KEYS])
     )
@@ -38,7 +39,7 @@ def track_record(
     own = cases.reindex(issued["case"]).set_axis(issued.index)
     scale = issued.pop("scale")
     if (scale != 1).any():
-        scale **= _dependence_on_scale(question, histories, cases["observed"])
+        scale **= _dependence_on_scale(question, histories)
 
     table = issued.assign(observed=own["observed"] * scale, target_date=own["target_date"])
     if "target_date" in issued:
@@ -55,12 +56,12 @@ def track_record(
     return TrackRecord(table[COLUMNS + others], standings)
 
 
-def _dependence_on_scale(
-    question: BaseQuestion, histories: Sequence[History], observed: pd.Series
-) -> int:
+def _dependence_on_scale(question: BaseQuestion, histories: Sequence[History]) -> int:
     """The power of the prices' scale that outcomes carry: 1 for a close, and 0 for a return."""
-    doubled = [replace(own, columns={**own.columns, "close": 2 * own.close}) for own in histories]
-    ratios = question.cases(doubled)["observed"] / observed.where(observed != 0)
+    longest = max(histories, key=len)
+    doubled = replace(longest, columns={**longest.columns, "close": 2 * longest.close})
+    observed = question.cases([longest])["observed"]
+    ratios = question.cases([doubled])["observed"] / observed.where(observed != 0)
     return round(float(np.log2(ratios.median())))
 
 

@@ -63,11 +63,14 @@ def _returns(history: History, horizon: int) -> np.ndarray:
 
 
 def _standardised(
-    scoring: Scoring, history: History, cases: slice
+    scoring: Scoring, history: History, first: int, cases: slice
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each forecaster's name, standard deviations (R, H), and returns divided by them (R, H)."""
+    """Each forecaster's name, standard deviations (R, H), and returns divided by them (R, H).
+
+    The rows are those of `history` from `first` on.
+    """
     steps, table = scoring.question.horizon, scoring.lineup.values.iloc[cases]
-    returns = _returns(history, steps)
+    returns = _returns(history, steps)[first:]
     deviations = {
         str(name): np.sqrt(own.to_numpy().reshape(-1, steps) * np.arange(1, steps + 1))
         for name, own in table.items()
@@ -76,7 +79,7 @@ def _standardised(
         divisors = own.copy()
         if name in scoring.models:
             # A model was fitted to these returns, which would make their tails look too thin.
-            divisors[: history.training.stop - 1] = np.nan
+            divisors[: history.training.stop - 1 - first] = np.nan
         divisors = np.where(np.isnan(divisors), deviations[scoring.question.reference], divisors)
         yield name, own, returns / divisors
 
@@ -84,11 +87,11 @@ def _standardised(
 def _next_losses(scoring: Scoring) -> pd.DataFrame:
     """The losses over each number of steps from the last known date."""
     found = {}
-    for history, cases in scoring.by_series():
-        for name, deviations, standardised in _standardised(scoring, history, cases):
+    for history, first, cases in scoring.by_series():
+        for name, deviations, standardised in _standardised(scoring, history, first, cases):
             for step, own in enumerate(zip(deviations.T, standardised.T, strict=True), start=1):
                 found[history.name, name, step] = value_at_risk(
-                    *own, len(history) - 1, step
+                    *own, len(deviations) - 1, step
                 ).ravel()
     return pd.DataFrame(found.values(), pd.MultiIndex.from_tuples(found), LOSSES)
 
@@ -96,15 +99,15 @@ def _next_losses(scoring: Scoring) -> pd.DataFrame:
 def _back_tests(scoring: Scoring) -> dict[str, pd.DataFrame]:
     """The one-step tests at each level, and each test return beside its 99% value at risk."""
     steps, tests, paths = scoring.question.horizon, [], []
-    for history, cases in scoring.by_series():
+    for history, first, cases in scoring.by_series():
         one_step = scoring.lineup.cases.iloc[cases].iloc[::steps]
         tested = one_step[one_step["split"] == TEST]
         if tested.empty:
             continue
         origins = tested["row"].to_numpy()
         returns, lines = _returns(history, 1)[origins, 0], {}
-        for name, deviations, standardised in _standardised(scoring, history, cases):
-            losses = value_at_risk(deviations[:, 0], standardised[:, 0], origins[0], 1)
+        for name, deviations, standardised in _standardised(scoring, history, first, cases):
+            losses = value_at_risk(deviations[:, 0], standardised[:, 0], origins[0] - first, 1)
             var, es = losses[origins - origins[0]].transpose(1, 2, 0)
             for level, own_var, own_es in zip(LEVELS, var, es, strict=True):
                 labels = {"series": history.name, "model": name, "level": level}

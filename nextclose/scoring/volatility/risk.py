@@ -26,12 +26,17 @@ def value_at_risk(
     values = standardised.tolist()
     end = max(start - step, 0)
     pool = sorted(values[max(end - pool_size, 0) : end])
-    tails = []
+    tails: list[list[tuple[float, float]]] = []
     for origin in range(start, len(values)):
         if (latest := origin - step) >= 0:
             insort(pool, values[latest])
-            if latest >= pool_size:
-                del pool[bisect_left(pool, values[latest - pool_size])]
+        if latest >= pool_size:
+            new, old = values[latest], values[latest - pool_size]
+            del pool[bisect_left(pool, old)]
+            # On most dates both returns are far above the tails, which then stay as they were.
+            if tails and min(new, old) > pool[int(pool_size * (1 - LEVELS[0])) + 2]:
+                tails.append(tails[-1])
+                continue
         tails.append([_lower_tail(pool, 1 - level) for level in LEVELS])
     losses = -deviations[start:, None, None] * np.transpose(tails, (0, 2, 1))
     # A holder can lose no more than everything, and the joint score needs a loss above zero.

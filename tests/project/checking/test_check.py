@@ -7,7 +7,12 @@ from nextclose.project.checking.tolerance import mismatches
     ("name", "old", "new", "expected"),
     [
         ("params.yaml", "seed: 2026", "seed: 1", "train@ridge: seed changed in params.yaml"),
-        ("nextclose/models/ridge.py", "0.2", "0.3", "nextclose/models/ridge.py is modified"),
+        (
+            "nextclose/models/ridge.py",
+            "6, 0, 13",
+            "6, 0, 7",
+            "nextclose/models/ridge.py is modified",
+        ),
         ("metrics/test/ridge.json", '"mae": ', '"mae": 1', "evaluate: metrics/test is modified"),
     ],
 )

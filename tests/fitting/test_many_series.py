@@ -1,0 +1,51 @@
+"""A study of many series skips its training origins, which must change no other result."""
+
+import pandas as pd
+import pytest
+
+from benchmarks.in_memory import run_study
+from nextclose.core.parallel.engine import Engine
+from nextclose.datasets.splits import split_rows
+from nextclose.fitting import forecasting, origins
+from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.questions import close, ranking, volatility
+from nextclose.scoring.evaluation import evaluate
+
+RIDGE = {"kind": "ridge", "lookbacks": [3], "alpha": 10}
+STUDIES = {
+    "close": (close.Question(horizon=2), RIDGE | {"refit_every": 150}, {}),
+    "volatility": (volatility.Question(horizon=2), RIDGE, {"target": "log_variance"}),
+    "ranking": (ranking.Question(horizon=2), RIDGE | {"pooled": True}, {}),
+}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_only_the_training_rows_of_the_results_go(prices, monkeypatch, name):
+    question, block, recipe = STUDIES[name]
+    table = prices(1600, series=[f"S{n:02}" for n in range(10 if name == "ranking" else 2)])
+    whole = evaluate(run_study(question, table, {"m": block}, recipe))
+    monkeypatch.setattr(origins, "FEW_SERIES", 1)
+    monkeypatch.setattr(forecasting, "FORECASTS_PER_TASK", 100)
+    scoring = run_study(question, table, {"m": block}, recipe)
+    short = evaluate(scoring)
+
+    assert scoring.lineup.cases["row"].min() > 0
+    assert short.verdicts == whole.verdicts
+    for key in ("scores", "predictions"):
+        later = getattr(whole, key).query("split != 'train'").reset_index(drop=True)
+        assert len(later) < len(getattr(whole, key))
+        pd.testing.assert_frame_equal(getattr(short, key), later)
+    for key in ("test_predictions", "next"):
+        pd.testing.assert_frame_equal(getattr(short, key), getattr(whole, key))
+    for key, own in whole.details.items():
+        pd.testing.assert_frame_equal(
+            *(t.reset_index(drop=True) for t in (short.details[key], own))
+        )
+
+
+def test_appended_days_reuse_the_fits_that_size_the_intervals(prices, tmp_path, capsys):
+    ends = pd.Timestamp("2015-12-31"), pd.Timestamp("2016-03-31")
+    for rows in (399, 400):
+        histories = split_rows(prices()[:rows], *ends).histories()
+        run_benchmarks(close.Question(), histories, [], Engine(keep_in=tmp_path))
+        assert ("Reused 1 of 1" in capsys.readouterr().out) == (rows == 400)
