@@ -45,14 +45,7 @@ stages:
       - stages/clean.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets/settings.py
-      - nextclose/datasets/columns.py
-      - nextclose/datasets/history.py
-      - nextclose/datasets/rhythms.py
-      - nextclose/datasets/spacing.py
-      - nextclose/datasets/fetch
-      - nextclose/datasets/formats
-      - nextclose/datasets/cleaning
+      - nextclose/datasets
     outs:
       - data/clean/prices.csv
       - data/clean/covariates
@@ -316,8 +309,6 @@ stages:
       - stages/plot.py
       - stages/runtime.py
       - nextclose/core
-      - nextclose/datasets
-      - nextclose/questions
       - nextclose/scoring/results.py
       - nextclose/reporting
     outs:
@@ -353,7 +344,6 @@ stages:
       - stages/runtime.py
       - nextclose/core
       - nextclose/datasets
-      - nextclose/questions
       - nextclose/scoring/ledger
       - nextclose/scoring/results.py
       - nextclose/reporting

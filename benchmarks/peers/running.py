@@ -33,4 +33,5 @@ def run_tasks(library: str, tasks: list[Task], processes: int = 1) -> tuple[list
     with ThreadPoolExecutor(processes) as threads:
         shares, timings = zip(*threads.map(run_share, range(processes)), strict=True)
     outcomes = [shares[number % processes][number // processes] for number in range(len(tasks))]
-    return outcomes, Timing(max(t.seconds for t in timings), sum(t.gigabytes for t in timings), [])
+    peak = (0.0, sum(timing.gigabytes for timing in timings))
+    return outcomes, Timing(max(timing.seconds for timing in timings), [peak], [])

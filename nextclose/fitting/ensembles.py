@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.forecasters import ModelSettings
 from nextclose.fitting.facts import Mix, ModelFacts
-from nextclose.models.contract import ModelSettings
 from nextclose.questions.contract import BaseQuestion, Lineup
 
 # Weights are learned after each of this many equal parts of the validation dates.

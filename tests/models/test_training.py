@@ -43,7 +43,7 @@ def test_gives_the_weights_of_keras_fit_on_the_same_batches(
     code = compiled(model.build, settings, data)
     start = code.initial_weights(1)
     code.optimiser.reset(start, settings, 0)
-    loss = code.train(data, batches, xla)
+    loss = code.train(data, batches, xla, shards)
     trained = code.current_weights()
 
     stack = [
