@@ -19,6 +19,7 @@ jobs:
       - uses: actions/setup-python@v7
         with: {python-version: "3.11", cache: pip}
       - run: bash .ci/run
+        env: {CPU_TORCH: --extra-index-url https://download.pytorch.org/whl/cpu}
 
   # The committed metrics must also reproduce on other systems and Pythons.
   elsewhere:
