@@ -20,6 +20,7 @@ from nextclose.project.presets import read_preset
 from nextclose.questions.contract import Lineup
 from nextclose.questions.measures import fit_measure
 from nextclose.questions.volatility import Question
+from nextclose.scoring.evaluation import evaluate
 from nextclose.scoring.verdicts import judge_study
 
 GAP, DAY = 0.005, 0.01
@@ -189,6 +190,17 @@ def test_the_preset_finds_news_that_comes_every_quarter():
     )
     assert found < 0.95 * missed
     assert found < 0.95
+
+
+def test_days_missing_from_a_file_of_variances_do_not_lower_its_yearly_volatility():
+    table = bars()[["series", "date"]]
+    table["close"] = np.random.default_rng(0).lognormal(-9, 0.5, len(table))
+    models = {"ridge": {"kind": "ridge", "lookbacks": [1]}}
+    patchy = table.sample(frac=0.8, random_state=0).sort_index(ignore_index=True)
+    ahead = evaluate(
+        run_study(Question("variance"), patchy, models, {"target": "log_variance"})
+    ).next
+    np.testing.assert_allclose(ahead["volatility"], np.sqrt(252 * ahead["forecast"]))
 
 
 def test_a_covariate_that_holds_the_next_variance_is_suspect():

@@ -60,6 +60,8 @@ def resample(
     bars = table.iloc[last_rows].drop(columns=value_columns(table)).assign(date=dates[last_rows])
     bars = pd.concat([bars.reset_index(drop=True), merged.reset_index(drop=True)], axis=1)
     note = f"Merged {len(table):,} rows into {len(bars):,} {size} bars."
+    if kind == "quantity" and "close" not in settings.merge_columns:
+        note += " Each has its last value; for totals, set clean.merge_columns to {close: sum}."
     findings.note("resampled", note, len(bars))
     if settings.unfinished == "keep":
         return bars

@@ -7,11 +7,14 @@ import pandas as pd
 
 from nextclose.core.periods import TEST
 from nextclose.datasets.history import History, next_values
+from nextclose.datasets.spacing import Spacing
 from nextclose.questions.measures import fit_measure
 from nextclose.scoring.lineup import Scoring
 from nextclose.scoring.results import Evaluation
 from nextclose.scoring.volatility.risk import LEVELS, back_test, value_at_risk
 
+# In a year, by how many days a week a market opens.
+TRADING_DAYS = {5: 252.0, 7: 365.25}
 # The columns of next.csv, in the order in which `value_at_risk` gives their figures.
 LOSSES = ["var_95", "var", "es_95", "es"]
 RISK_COLUMNS = [
@@ -46,15 +49,22 @@ def add_volatility_details(result: Evaluation, scoring: Scoring) -> None:
 def _describe_measure(history: History, kind: str) -> dict[str, object]:
     """How a series' variance was measured. The rules are fitted again, on the same rows."""
     measure = fit_measure(history, kind)
-    years = (history.dates[-1] - history.dates[0]) / np.timedelta64(1, "D") / 365.25
     return {
         "series": history.name,
         "measure": measure.name,
         "substituted_share": measure.estimates(history, kind)[measure.name][1:].isna().mean(),
         "floor": measure.floor,
         "floored_share": np.mean(measure.values(history, kind) == measure.floor),
-        "rows_a_year": (len(history) - 1) / years,
+        "rows_a_year": _rows_a_year(history, kind),
     }
+
+
+def _rows_a_year(history: History, kind: str) -> float:
+    """A return spans any days that the file skips, but a day's variance is of that day alone."""
+    years = (history.dates[-1] - history.dates[0]) / np.timedelta64(1, "D") / 365.25
+    rows, spacing = float((len(history) - 1) / years), Spacing.of(history.dates)
+    usual = TRADING_DAYS.get(spacing.weekdays.count("1"), 0) if spacing.days == 1 else 0
+    return usual if kind == "variance" and rows < 0.95 * usual else rows
 
 
 def _returns(history: History, horizon: int) -> np.ndarray:
