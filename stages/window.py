@@ -6,6 +6,7 @@ from pathlib import Path
 from stages.runtime import raw_param, run, stage_key
 
 from nextclose.core.files import write_json
+from nextclose.core.parallel.engine import Engine
 from nextclose.core.tables import write_csv
 from nextclose.datasets.splits import Splits
 from nextclose.preparing import windowing
@@ -24,8 +25,9 @@ def main() -> None:
     windowing.check_room(splits, target, lookbacks[-1], question.horizon, name)
 
     folder = Path("data/windows", name)
-    windowing.make_rows(question, fitted, splits.without_test()).save(folder / "fit.npz")
-    rows = windowing.make_rows(question, fitted, splits)
+    engine = Engine.from_environment()
+    windowing.make_rows(question, fitted, splits.without_test(), engine).save(folder / "fit.npz")
+    rows = windowing.make_rows(question, fitted, splits, engine)
     rows.save(folder / "all.npz")
     shapes = {lookback: windowing.shapes(rows, lookback) for lookback in lookbacks}
     write_csv(folder / "sample.csv", windowing.worked_sample(rows, splits, lookbacks[0]))

@@ -6,8 +6,8 @@ means the same in each. The series of a universe share their scaler too.
 """
 
 import hashlib
-from collections.abc import Iterable
-from itertools import compress
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, dropwhile, takewhile
 from pathlib import Path
 from typing import Literal, Self
 
@@ -111,14 +111,26 @@ class FittedInput(Settings):
         """The features of one series' `rows`, before anything fitted is applied."""
         return _unscaled(self.name, self.settings, self.forms, rows)
 
-    def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """What a model gets for `rows`, which are sorted by series and date."""
-        scaled = (
+    def only(self, series: Iterable[str]) -> Self:
+        """This input, without what it learned of other series."""
+        states = {name: self.series[name] for name in series if name in self.series}
+        return self.model_copy(update={"series": states})
+
+    def apply_to_each(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The features of `rows`, sorted by series and date, before any step by date."""
+        scaled = [
             self.state_of(name).scale(self.unscaled(own), self.settings.fills_first)
             for name, own in each_series(rows)
-        )
-        table = _stacked(scaled, len(rows), self.state_of(rows["series"].iloc[0]).scaler.outputs)
-        for step in self.steps:
+        ]
+        names = self.state_of(rows["series"].iloc[0]).scaler.outputs
+        table = pd.DataFrame(np.concatenate(scaled), columns=names, copy=False)
+        for step in takewhile(lambda step: step.kind not in BY_DATE, self.steps):
+            table = step.apply(table)
+        return table
+
+    def compare(self, table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+        """The `table` from `apply_to_each` after the remaining steps, which need all series."""
+        for step in dropwhile(lambda step: step.kind not in BY_DATE, self.steps):
             table = step.apply(table, rows)
         return table
 
@@ -190,7 +202,8 @@ def fit_input(
     if settings.steps:
         # Each series' features are let go of as soon as they are scaled.
         scaled = ((shared or states[s]).scale(tables.pop(s), settings.fills_first) for s in groups)
-        steps = _fit_steps(settings, _stacked(scaled, len(learned), kept), learned)
+        table = pd.DataFrame(stacked(scaled, len(learned)), columns=kept, copy=False)
+        steps = _fit_steps(settings, table, learned)
     passed_over = unselected(kept, steps)
     extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS, IN_UNIVERSE)]
 
@@ -248,13 +261,14 @@ def _joined(series: Iterable[Features], name: str) -> np.ndarray:
     return np.concatenate([features[name] for features in series])
 
 
-def _stacked(parts: Iterable[np.ndarray], rows: int, columns: list[str]) -> pd.DataFrame:
+def stacked(parts: Iterator[np.ndarray], rows: int) -> np.ndarray:
     """The `parts` one below another. They are taken in turn, so memory never holds all twice."""
-    values, start = np.empty((rows, len(columns))), 0
-    for part in parts:
+    first, start = next(parts), 0
+    values = np.empty((rows, *first.shape[1:]), first.dtype)
+    for part in chain([first], parts):
         values[start : start + len(part)] = part
         start += len(part)
-    return pd.DataFrame(values, columns=columns, copy=False)
+    return values
 
 
 def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:
@@ -317,7 +331,8 @@ def _fit_steps(settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame)
 
     # A series' last training row has no target: that would be a validation value.
     target = table[settings.target].groupby(rows["series"].array).shift(-1)
-    members = rows[IN_UNIVERSE].to_numpy() > 0 if IN_UNIVERSE in rows else slice(None)
+    ranked = np.asarray(rows.get(IN_UNIVERSE, 1.0)) > 0
+    members = slice(None) if ranked.all() else ranked
     steps: list[Step] = []
     with threadpool_limits(1):  # sums round differently when shared among threads
         for number, step in enumerate(settings.steps, 1):

@@ -4,6 +4,8 @@ Each is relative to the series' own recent variance or volume, so it means the s
 and period. One that needs a column which the data lacks is left empty, and so is dropped.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -40,7 +42,7 @@ def signed_moves(rows: pd.DataFrame) -> pd.DataFrame:
     table |= {
         f"drawdown_{n}": (path - path.rolling(n, min_periods=1).max()) / n**0.5 for n in (10, 66)
     }
-    return pd.DataFrame(table).div(deviation, axis=0).clip(-5, 5)
+    return _clipped(pd.DataFrame(table).div(deviation, axis=0), 5)
 
 
 @feature
@@ -55,7 +57,7 @@ def trading_hours(rows: pd.DataFrame) -> pd.DataFrame:
     table |= {f"volume_{n}": _mean(volume, n) - _mean(volume, 66) for n in (1, 5)}
     table["above_low"] = (_logs(rows, "close") - low) / level**0.5
     table["below_high"] = (high - _logs(rows, "close")) / level**0.5
-    return pd.DataFrame(table).clip(-4, 4)
+    return _clipped(pd.DataFrame(table), 4)
 
 
 @feature
@@ -72,30 +74,33 @@ def variance_seasons(rows: pd.DataFrame) -> pd.DataFrame:
     # Relative to its own mean, it keeps its range when a vendor changes how opens are recorded.
     news /= _mean(news, YEAR) + 0.01
 
-    table = {f"news_{n}": news.rolling(n, min_periods=1).max() for n in (1, 10, 40)}
+    table: dict[str, Any] = {f"news_{n}": news.rolling(n, min_periods=1).max() for n in (1, 10, 40)}
     table["news_size"] = _mean(news**4, 500) ** 0.25
+    earlier = _rows_in_earlier_quarters(rows["date"].to_numpy())
+    whole_years = earlier[[quarters % 4 == 0 for quarters in QUARTERS]]
     for name, span in SPANS.items():
-        earlier = _in_earlier_quarters(rows["date"], news, *span)
-        table[f"news_{name}_in_season"] = earlier.mean(axis=1)
-        table[f"news_{name}_years_ago"] = earlier[[4, 8, 12, 16]].mean(axis=1)
-    table["news_due"] = (table["news_near_in_season"] - table["news_10"] / 2).clip(lower=0)
+        table[f"news_{name}_in_season"] = _usual_peak(news, earlier, *span)
+        table[f"news_{name}_years_ago"] = _usual_peak(news, whole_years, *span)
+    table["news_due"] = np.maximum(table["news_near_in_season"] - table["news_10"] / 2, 0)
     for name in ("next_1", "next_5"):
-        earlier = _in_earlier_quarters(rows["date"], surprise, *SPANS[name])
-        table[f"spike_{name}_in_season"] = earlier.mean(axis=1)
+        table[f"spike_{name}_in_season"] = _usual_peak(surprise, earlier, *SPANS[name])
     return pd.DataFrame(table)
 
 
-def _in_earlier_quarters(
-    dates: pd.Series, values: pd.Series, first: int, last: int
-) -> pd.DataFrame:
-    """The largest value from `first` to `last` rows after the date so many `QUARTERS` ago."""
-    days, now = dates.to_numpy(), np.arange(len(dates))
-    largest, table = values.rolling(last - first + 1).max().to_numpy(), {}
-    for quarters in QUARTERS:
-        then = days.searchsorted(days - np.timedelta64(13 * quarters, "W"), side="right") - 1
-        known = (then >= 0) & (then + last <= now)
-        table[quarters] = np.where(known, largest[np.minimum(then + last, now)], np.nan)
-    return pd.DataFrame(table, dates.index)
+def _rows_in_earlier_quarters(dates: np.ndarray) -> np.ndarray:
+    """The last row on or before the date so many `QUARTERS` before each, or -1: (Q, R)."""
+    then = dates - np.array(QUARTERS)[:, None] * np.timedelta64(13, "W")
+    return dates.searchsorted(then, side="right") - 1
+
+
+def _usual_peak(values: pd.Series, earlier: np.ndarray, first: int, last: int) -> np.ndarray:
+    """The largest value from `first` to `last` rows after each `earlier` row, averaged: (R,)."""
+    now = np.arange(len(values))
+    peaks = values.rolling(last - first + 1).max().to_numpy()[np.minimum(earlier + last, now)]
+    known = (earlier >= 0) & (earlier + last <= now) & ~np.isnan(peaks)
+    return np.where(known, peaks, 0).sum(axis=0) / np.where(
+        known.any(axis=0), known.sum(axis=0), np.nan
+    )
 
 
 def _typical(rows: pd.DataFrame) -> pd.Series:
@@ -108,6 +113,10 @@ def _gaps(rows: pd.DataFrame) -> pd.Series:
     squares = (_logs(rows, "open") - _logs(rows, "close").shift()) ** 2
     sizes = np.log1p(squares / _typical(rows))
     return sizes.where(_mean(sizes, YEAR) > STALE)
+
+
+def _clipped(table: pd.DataFrame, limit: float) -> pd.DataFrame:
+    return pd.DataFrame(table.to_numpy().clip(-limit, limit), table.index, table.columns)
 
 
 def _logs(rows: pd.DataFrame, name: str) -> pd.Series:

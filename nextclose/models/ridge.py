@@ -14,6 +14,8 @@ from nextclose.preparing.windows import Windows
 PENALTIES = np.logspace(6, 0, 13)
 # Windows are expanded in blocks of this many numbers, which bounds the memory used.
 BLOCK = 20_000_000
+# Sums over windows are quickest in blocks of this many, which stay in the processor's cache.
+SMALL_BLOCK = 100_000
 LOSSES = {"squared_error": "squared error", "qlike": "twice the QLIKE"}
 
 
@@ -41,10 +43,11 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
     forecasts = np.tile(weights["intercept"], (len(windows), 1))
-    # This avoids a matrix product, whose rounding would depend on the number of windows.
-    for age, coefficients in enumerate(weights["coefficients"][::-1]):
-        rows = windows.rows[windows.origins - age].astype(float)
-        forecasts += np.einsum("nf,hf->nh", rows, coefficients)
+    for block in _blocks(len(windows), windows.rows.shape[1] + forecasts.shape[1]):
+        # This avoids a matrix product, whose rounding would depend on the number of windows.
+        for age, coefficients in enumerate(weights["coefficients"][::-1]):
+            rows = windows.rows[windows.origins[block] - age].astype(float)
+            forecasts[block] += np.einsum("nf,hf->nh", rows, coefficients)
     return forecasts
 
 
@@ -88,35 +91,39 @@ def _solve(train: Windows, penalties: np.ndarray) -> list[Weights]:
 def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
     """The weights that minimise QLIKE. Least squares on log variances would forecast too low.
 
-    This is scikit-learn's GammaRegressor, but for all steps at once and without writing the windows
-    out. Given the coefficients, the best intercept has a closed form. The search runs in
+    This is scikit-learn's GammaRegressor, but for all steps at once and a block of windows at a
+    time. Given the coefficients, the best intercept has a closed form. The search runs in
     coordinates in which the expected Hessian is the identity, so it takes only a few steps.
     """
     from scipy.optimize import minimize
 
     x = _centred(train)[0]
     spreads, axes = np.linalg.eigh(x.T @ x)
-    rows, (count, horizon) = train.rows.astype(float), train.targets.shape
-    lagged = [train.origins - age for age in range(train.lookback - 1, -1, -1)]
+    count, horizon = train.targets.shape
+    blocks = [train.take(block) for block in _blocks(count, len(axes))]
 
-    def fitted(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best intercept (H,) for these coefficients, and outcome over forecast (N, H)."""
-        blocks = zip(lagged, np.split(flat, train.lookback), strict=True)
-        errors = train.targets - sum(rows[own] @ block for own, block in blocks)
-        largest = errors.max(axis=0)
-        ratios = np.exp(errors - largest)
-        means = ratios.mean(axis=0)
-        return largest + np.log(means), ratios / means
+    def sums(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best intercept (H,), and the inputs' sums weighted by outcome over forecast."""
+        logs, weighted = [], []
+        for block in blocks:
+            inputs = block.values().reshape(len(block), -1).astype(float)
+            errors = block.targets - inputs @ flat
+            logs.append(errors.max(axis=0))
+            ratios = np.exp(errors - logs[-1])
+            weighted.append(np.vstack([ratios.sum(axis=0), inputs.T @ ratios]))
+        # Each block was divided by its largest ratio, so that none could overflow.
+        largest = np.max(logs, axis=0)
+        total = np.einsum("bh,bfh->fh", np.exp(logs - largest), weighted)
+        return largest + np.log(total[0] / count), total[1:] * count / total[0]
 
     def objective(point: np.ndarray, basis: np.ndarray, alpha: float) -> tuple[float, np.ndarray]:
         flat = basis @ point.reshape(-1, horizon)
-        intercept, ratios = fitted(flat)
+        intercept, weighted = sums(flat)
         # The ratios average 1, so the summed QLIKE is a constant plus the summed log forecasts.
         loss = count * intercept.sum() + (totals @ flat).sum() + alpha * (flat**2).sum() / 2
-        gradient = np.vstack([rows[own].T @ (1 - ratios) for own in lagged]) + alpha * flat
-        return loss, (basis.T @ gradient).ravel()
+        return loss, (basis.T @ (totals[:, None] - weighted + alpha * flat)).ravel()
 
-    totals = np.concatenate([rows[own].sum(axis=0) for own in lagged])
+    totals = np.sum([block.values().sum(axis=0, dtype=float).ravel() for block in blocks], axis=0)
     flat, fits = np.zeros((len(axes), horizon)), []
     for alpha in penalties:
         scales = np.sqrt(np.maximum(spreads, 1e-9 * count) + alpha)
@@ -125,8 +132,13 @@ def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
         best = minimize(objective, start.ravel(), (basis, alpha), "L-BFGS-B", True, options=options)
         flat = basis @ best.x.reshape(-1, horizon)
         coefficients = flat.reshape(train.lookback, -1, horizon).transpose(0, 2, 1).copy()
-        fits.append({"coefficients": coefficients, "intercept": fitted(flat)[0]})
+        fits.append({"coefficients": coefficients, "intercept": sums(flat)[0]})
     return fits
+
+
+def _blocks(windows: int, width: int) -> list[slice]:
+    size = max(SMALL_BLOCK // width, 1)
+    return [slice(start, start + size) for start in range(0, windows, size)]
 
 
 def _centred(train: Windows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from nextclose.preparing.windows import Windows
 
 # Half of the gamma deviance is QLIKE.
 OBJECTIVES = {"squared_error": "l2", "qlike": "gamma"}
-# Windows are expanded for forecasting in blocks of this many numbers, which bounds the memory used.
+# Windows are expanded in blocks of this many numbers, which bounds the memory used.
 BLOCK = 20_000_000
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -66,10 +66,8 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
     forecasts = np.zeros(windows.targets.shape)
-    size = max(BLOCK // (windows.lookback * windows.rows.shape[1]), 1)
     for step, booster in _boosters(weights).items():
-        for start in range(0, len(windows), size):
-            block = slice(start, start + size)
+        for block in _blocks(windows):
             columns = _columns(windows.take(block), step)
             scores = booster.predict(columns, raw_score=True, num_threads=1)
             # LightGBM would take a broken input for a missing one, and forecast all the same.
@@ -135,8 +133,19 @@ def _boost(
 
 def _columns(windows: Windows, step: int) -> np.ndarray:
     """A row per window. The origin's own row already holds the calendar of the first step."""
-    flat = windows.values().reshape(len(windows), -1)
-    return np.hstack([flat, windows.ahead[windows.origins, step]]) if step else flat
+    width, known_ahead = windows.lookback * windows.rows.shape[1], windows.ahead.shape[2]
+    columns = np.empty((len(windows), width + known_ahead * bool(step)), np.float32)
+    for block in _blocks(windows):
+        own = windows.take(block)
+        columns[block, :width] = own.values().reshape(len(own), -1)
+        if step:
+            columns[block, width:] = own.ahead[own.origins, step]
+    return columns
+
+
+def _blocks(windows: Windows) -> list[slice]:
+    size = max(BLOCK // (windows.lookback * windows.rows.shape[1]), 1)
+    return [slice(start, start + size) for start in range(0, len(windows), size)]
 
 
 def _labels(windows: Windows, step: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From split tables to model rows, with the checks and the worked sample that go with it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +9,19 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.parallel.engine import Engine
 from nextclose.core.periods import SPLITS, TRAIN
 from nextclose.datasets.columns import IN_UNIVERSE, VARIANCE, label
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits, each_series
-from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
+from nextclose.preparing.feature_rows import features_of
 from nextclose.preparing.rows import Rows, rows_needed, warm_up_rows
 from nextclose.questions.contract import BaseQuestion, OwnPast, Scale
 
 OFTEN_MISSING = 0.1
+# Features are checked for leaving their training range in at most this many series.
+SAMPLED_SERIES = 20
 
 
 @dataclass(frozen=True)
@@ -33,27 +37,24 @@ class PathScale:
         return np.reshape(outcomes, forecasts.shape)
 
 
-def make_rows(question: BaseQuestion, fitted: FittedInput | None, splits: Splits) -> Rows:
+def make_rows(
+    question: BaseQuestion, fitted: FittedInput | None, splits: Splits, engine: Engine | None = None
+) -> Rows:
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
-    if fitted is None:
-        return _value_rows(question, splits.histories())
-    rows, known_ahead = splits.history(), []
-    table = fitted.apply(rows).astype(np.float32)
-    for series, own in each_series(rows[["series", "date"]]):
-        calendar, fields = _known_ahead(fitted, series, own["date"], question.horizon)
-        known_ahead.append(fields)
-    ahead = np.concatenate(known_ahead)
-    del rows, known_ahead  # With thousands of series, each takes a gigabyte.
-    # Every model sees the next date's calendar, so all have the same information.
-    values = np.hstack([table.to_numpy(), ahead[:, 0]])
     histories = splits.histories()
+    if fitted is None:
+        return _value_rows(question, histories)
+    layout = _layout(question, histories)
     targets = question.targets(histories, _input_scale(question, fitted, histories))
+    targets = np.ascontiguousarray(targets, np.float32)
+    del histories  # With thousands of series they take a gigabyte.
+    features, values, ahead = features_of(fitted, splits.history(), question.horizon, engine)
     return Rows(
-        **_layout(question, histories),
-        values=np.ascontiguousarray(values),
-        ahead=np.ascontiguousarray(ahead),
-        targets=np.ascontiguousarray(targets, np.float32),
-        features=np.array([*table.columns, *calendar]),
+        **layout,
+        values=values,
+        ahead=ahead,
+        targets=targets,
+        features=np.array(features),
         warm_up=warm_up_rows(fitted.settings.target),
         anonymous=IN_UNIVERSE in splits.train,
     )
@@ -105,13 +106,6 @@ def _input_scale(
         scales.append(question.scale(history, own))
     centre, unit = zip(*((scale.centre, scale.unit) for scale in scales), strict=True)
     return Scale(np.concatenate(centre), np.concatenate(unit), scales[0].logarithmic)
-
-
-def _known_ahead(
-    fitted: FittedInput, series: str, dates: pd.Series, horizon: int
-) -> tuple[list[str], np.ndarray]:
-    spacing = fitted.state_of(series).spacing
-    return fields_ahead(dates, horizon, fitted.settings.calendar, spacing, fitted.calendar)
 
 
 def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: str) -> None:
@@ -172,12 +166,14 @@ def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, flo
     """For each feature in use, the share of test rows beyond anything that the scaler saw."""
     if not fitted.settings.fills_first:
         return {}  # Compared within its date, a feature cannot drift out of range.
-    counts, first = [], splits.test["date"].to_numpy().min()
-    for series, rows in each_series(splits.history()):
+    counts, first, tested = [], splits.test["date"].to_numpy().min(), 0
+    each = list(each_series(splits.history()))
+    for series, rows in each[:: math.ceil(len(each) / SAMPLED_SERIES)]:
         state = fitted.state_of(series)
         values = state.unscaled(fitted.unscaled(rows))[rows["date"].to_numpy() >= first]
+        tested += len(values)
         counts.append(np.sum((values < state.low) | (values > state.high), axis=0))
-    shares = zip(state.scaler.columns, np.sum(counts, axis=0) / len(splits.test), strict=True)
+    shares = zip(state.scaler.columns, np.sum(counts, axis=0) / max(tested, 1), strict=True)
     return {name: share for name, share in shares if name not in fitted.unselected}
 
 

@@ -1,4 +1,4 @@
-"""A study of many series skips its training origins, which must change no other result."""
+"""A study of many series skips training origins and works in blocks, to the same results."""
 
 import pandas as pd
 import pytest
@@ -8,14 +8,16 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import split_rows
 from nextclose.fitting import forecasting, origins
 from nextclose.fitting.benchmarking import run_benchmarks
+from nextclose.preparing import feature_rows
 from nextclose.questions import close, ranking, volatility
 from nextclose.scoring.evaluation import evaluate
 
 RIDGE = {"kind": "ridge", "lookbacks": [3], "alpha": 10}
+STEPS = [{"kind": "winsor"}, {"kind": "rank_by_date"}, {"kind": "zscore"}]
 STUDIES = {
-    "close": (close.Question(horizon=2), RIDGE | {"refit_every": 150}, {}),
+    "close": (close.Question(horizon=2), RIDGE | {"refit_every": 150}, {"calendar": ["weekday"]}),
     "volatility": (volatility.Question(horizon=2), RIDGE, {"target": "log_variance"}),
-    "ranking": (ranking.Question(horizon=2), RIDGE | {"pooled": True}, {}),
+    "ranking": (ranking.Question(horizon=2), RIDGE | {"pooled": True}, {"steps": STEPS}),
 }
 
 
@@ -26,6 +28,7 @@ def test_only_the_training_rows_of_the_results_go(prices, monkeypatch, name):
     whole = evaluate(run_study(question, table, {"m": block}, recipe))
     monkeypatch.setattr(origins, "FEW_SERIES", 1)
     monkeypatch.setattr(forecasting, "FORECASTS_PER_TASK", 100)
+    monkeypatch.setattr(feature_rows, "ROWS_PER_TASK", 100)
     scoring = run_study(question, table, {"m": block}, recipe)
     short = evaluate(scoring)
 

@@ -84,7 +84,7 @@ def test_a_step_by_date_compares_the_members_of_that_date(rows, kind):
     splits = splits_of(rows, spells)
     recipe = InputSettings(**RECIPE | {"steps": [{"kind": kind}]})
     fitted, table = fit_input("x", recipe, splits.train), splits.history()
-    table["ours"] = fitted.apply(table)["move_5"]
+    table["ours"] = fitted.compare(fitted.apply_to_each(table), table)["move_5"]
     before = table.groupby("series")["close"].shift(5)
     move = (2 * (table["close"] - before) / (table["close"] + before)).where(table[IN_UNIVERSE] > 0)
     dates = move.groupby(table["date"])
