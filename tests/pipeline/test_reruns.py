@@ -85,7 +85,7 @@ def test_the_lstms_lookbacks_or_file(both):
     assert both.repro() == {"window@lstm", "train@lstm", "predict@lstm"} | CHOOSING | SCORING
 
 
-@pytest.mark.parametrize("change", ["corrected", "appended"])
+@pytest.mark.parametrize("change", [pytest.param("corrected", marks=pytest.mark.slow), "appended"])
 def test_test_period_prices(both, prices, tmp_path, change):
     table = prices(400)[: 400 if change == "appended" else 399]
     if change == "corrected":
@@ -97,6 +97,7 @@ def test_test_period_prices(both, prices, tmp_path, change):
     assert origin == f"{table['date'].max():%Y-%m-%d}"
 
 
+@pytest.mark.slow
 def test_a_model_added_and_one_removed_then_pushed_and_pulled(both, blocks, tmp_path):
     both.set({"models.lstm": ..., "models.other": blocks["ridge"] | {"alpha": 5}})
     own = {"window@other", "train@other", "predict@other"}
@@ -115,6 +116,7 @@ def test_a_model_added_and_one_removed_then_pushed_and_pulled(both, blocks, tmp_
     assert clone.results() == both.results()
 
 
+@pytest.mark.slow
 def test_an_experiment_runs_and_keeps_prices_out_of_git(study):
     study.dvc("exp", "run", "--name", "tiny", "-S", "models.ridge.alpha=1e-3")
     record = json.loads((study / "models/trained/ridge/record.json").read_text())

@@ -6,6 +6,7 @@ if (picker) {
   const chart = document.querySelector("#picker svg");
   const body = document.querySelector("#next-table tbody");
   const pattern = body.rows[0].cloneNode(true);
+  pattern.cells[0].className = "prose"; // A forecaster's name may be too long for one line.
 
   const add = (tag, attributes, text = "") => {
     const shape = document.createElementNS(chart.namespaceURI, tag);

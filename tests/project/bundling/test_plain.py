@@ -164,6 +164,7 @@ def test_other_forecasts_than_the_pipelines_are_refused(
         agreement.compare(tmp_path, study.root, plain_study(*settings_of(study)))
 
 
+@pytest.mark.slow
 def test_ridge_agrees_for_every_target_scaler_and_form(new_study, prices, blocks):
     table = prices()
     table.loc[[50, 380], "volume"] = None
@@ -244,6 +245,7 @@ def test_what_the_plain_notebook_cannot_express_is_named(study, changes, named):
         plain_study(*settings_of(study.set(changes)))
 
 
+@pytest.mark.slow
 def test_the_students_text_is_kept_and_the_configuration_follows_the_study(study, tmp_path, capsys):
     edit(study, UNWRITTEN, "Ridge tied with persistence.")
     own = (study / NOTEBOOK).read_bytes()
