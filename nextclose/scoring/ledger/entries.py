@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_valid
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path
 from nextclose.core.settings import IsoDate, Settings
-from nextclose.scoring.ledger.fingerprints import Fingerprint, moves_by_day, recognise
+from nextclose.scoring.ledger.fingerprints import FEWEST_SHARED, Fingerprint, moves_by_day, recognise
 
 FORMAT = 2
 
@@ -131,7 +131,13 @@ def record(
         if name in test_days
     }
     matches = recognise(moves, past.series)
-    unseen = [Fingerprint.of(moves[name], test_days[name]) for name in moves if not matches[name]]
+    # A series that has only just listed gets no fingerprint, as a few moves would fit any series.
+    fewest = min(FEWEST_SHARED, max(map(len, moves.values())))
+    unseen = [
+        Fingerprint.of(own, test_days[name])
+        for name, own in moves.items()
+        if not matches[name] and len(own) >= fewest
+    ]
     fingerprints = {short_hash(new.model_dump()): new for new in unseen}
     series = fingerprints.keys() | {key for keys in matches.values() for key in keys}
 
