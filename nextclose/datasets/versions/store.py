@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_json
 from nextclose.datasets.fetch import sources
-from nextclose.datasets.fetch.sources import SAMPLE, checksum_if_present
+from nextclose.datasets.fetch.sources import COVARIATES, INPUT, SAMPLE, checksum_if_present
 from nextclose.datasets.settings import Appendable, PieceFile, Source
 from nextclose.datasets.versions.incoming import ORIGINS, Incoming, read_origins
 
@@ -39,9 +39,9 @@ def find_version(root: Path, pinned: Source) -> Path | None:
     if pinned.sha256 is None:
         return None
     paths = list(_folder(root, pinned.sha256).glob("*"))
-    for source in (pinned.source, SAMPLE):
+    for source, folder in ((pinned.source, INPUT), (pinned.source, COVARIATES), (SAMPLE, INPUT)):
         with suppress(StudyError):
-            paths.append(sources.locate(source, root))
+            paths.append(sources.locate(source, root, folder))
     return next((path for path in paths if checksum_if_present(path) == pinned.sha256), None)
 
 
