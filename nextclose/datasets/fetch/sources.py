@@ -18,6 +18,7 @@ APPENDED = INPUT / "appended"
 ISSUED = INPUT / "issued"  # the forecasts of the track record
 TABLE_SUFFIXES = {
     ".csv", ".tsv", ".txt", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq",
+    ".json", ".jsonl",
 }  # fmt: skip
 
 
@@ -78,14 +79,16 @@ def tables_in(folder: Path) -> list[Path]:
         and file.suffix.lower() in TABLE_SUFFIXES
         and not file.name.lower().startswith((".", "~$", "readme", "licen"))
     ]
-    return sorted(files, key=lambda file: file.name)
+    # Beside files of other formats, a JSON file usually describes them, as datapackage.json does.
+    others = [file for file in files if file.suffix.lower() not in (".json", ".jsonl")]
+    return sorted(others or files, key=lambda file: file.name)
 
 
 def files_of(path: Path) -> list[Path]:
     """The file itself, or the tables in a folder."""
     files = tables_in(path) if path.is_dir() else [path]
     if not files:
-        raise StudyError(f"{path} holds no CSV, Excel or Parquet file. Name a folder that does.")
+        raise StudyError(f"{path} holds no CSV, Excel, JSON or Parquet file. Name another folder.")
     return files
 
 
