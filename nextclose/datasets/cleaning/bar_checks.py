@@ -7,8 +7,9 @@ import pandas as pd
 
 from nextclose.core.words import counted
 from nextclose.datasets.cleaning.answers import PriceDoubt
-from nextclose.datasets.cleaning.corrections import BAR_PRICES, is_named
+from nextclose.datasets.cleaning.corrections import is_named
 from nextclose.datasets.cleaning.findings import Findings, places
+from nextclose.datasets.cleaning.layouts import BAR_PRICES
 from nextclose.datasets.settings import CleanSettings
 
 # A close is often fixed at another moment than the range, so small differences are only noted.
@@ -42,7 +43,7 @@ def check_bars(
     note = "The close lies outside the low and high in {rows}."
     findings.note_rows("outside_range", note, table[outside > ROUNDING])
 
-    if {"open", "high", "low"} <= set(table) and settings.mismatched_bars != "keep":
+    if set(BAR_PRICES) <= set(table) and settings.mismatched_bars != "keep":
         # The close agrees with the range here, which leaves the open as the odd one out.
         odd = np.fmax(table["open"] / high, low / table["open"]) > TOLERANCE
         odd &= outside <= TOLERANCE

@@ -17,6 +17,7 @@ from nextclose.core.files import read_json
 from nextclose.core.moments import DAY, HOUR, in_seconds, write_moment
 from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings
 from nextclose.datasets.cleaning.rows import OFFSET, SECONDS, UTC_TIME
+from nextclose.datasets.formats.time_zones import in_zone
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.spacing import bar_seconds
 
@@ -104,7 +105,7 @@ def _moments(seconds: np.ndarray) -> np.ndarray:
 
 
 def _in_zone(utc: np.ndarray, zone: str) -> np.ndarray:
-    return in_seconds(pd.DatetimeIndex(_moments(utc), tz="UTC").tz_convert(zone).tz_localize(None))
+    return in_seconds(in_zone(_moments(utc), zone))
 
 
 def _to_utc(series: np.ndarray, local: np.ndarray, zone: str, file: str) -> np.ndarray:

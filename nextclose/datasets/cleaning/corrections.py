@@ -7,12 +7,10 @@ import pandas as pd
 
 from nextclose.core.moments import last_moment_of
 from nextclose.datasets.cleaning.findings import TRADING_DAY, Findings
-from nextclose.datasets.cleaning.layouts import RAW_CLOSE
+from nextclose.datasets.cleaning.layouts import BAR_PRICES, RAW_CLOSE
 from nextclose.datasets.cleaning.rules import continues, previous
 from nextclose.datasets.cleaning.stated_splits import STATED_SPLIT
 from nextclose.datasets.settings import CleanSettings, OpenQuestion, split_row_name
-
-BAR_PRICES = ("open", "high", "low")
 
 
 def rows_named(table: pd.DataFrame, name: str) -> np.ndarray:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from nextclose.datasets.cleaning.findings import Findings, counted
+from nextclose.core.words import counted
+from nextclose.datasets.cleaning.findings import Findings
 from nextclose.datasets.cleaning.rows import Column, DatedRows
 from nextclose.datasets.cleaning.unnamed_bars import name_bars
 from nextclose.datasets.formats.choices import MOST_ANSWERS, Choice
@@ -25,6 +26,7 @@ from nextclose.datasets.settings import CleanSettings
 # Working columns, dropped after cleaning. The line break keeps them apart from any real heading.
 ADJUSTED, DAMAGED = "\nadjusted", "\ndamaged"
 RAW_CLOSE = "\nraw close"  # The close before any adjustment, by the vendor or by us.
+BAR_PRICES = ("open", "high", "low")
 INITIALS = dict(zip("ohlcv", ("open", "high", "low", "close", "volume"), strict=True))
 
 
@@ -104,7 +106,7 @@ def _from_tickers(rows: DatedRows) -> list[Column]:
     all_tickers = len(names) > 1 and all(map(is_bare_ticker, names))
     if with_role(names, *PRICE_ROLES) and not (all_tickers and 4 * known < len(names)):
         # SON and NAV are both tickers and words for a price.
-        is_bar = len(with_role(names, "open", "high", "low")) == 3
+        is_bar = len(with_role(names, *BAR_PRICES)) == 3
         doubtful = known < len(names) or len(with_role(names, *PRICE_ROLES)[0]) <= 3
         if all_tickers and doubtful and rows.series is None and not is_bar:
             raise _which_column(rows.file, columns)
@@ -188,13 +190,18 @@ def _part(
     rows.refuse_if_mostly_text(price, settings)
     others = [column for column in columns if column is not price and not _is_blank(column)]
     adjusted = role(price.heading) == "adjusted close"
-    bars, used = _bars(price, others, adjusted)
+    raw = _best(others, "close", "last", "price") if adjusted else None
+    raw_close = np.where(raw.values > 0, raw.values, np.nan) if raw else None
+    bars, used = _bars(price, raw_close, others, adjusted)
+    used += [raw] if raw else []
     if not bars and (lost := [c.name for c in used if role(c.heading) in BAR_ROLES]):
         note = f"Left out {shown(lost)}: unlike the close, they are not adjusted."
         findings.note("unadjusted_bars", note, len(lost), ticker or None)
-    raw = _best(others, "close", "last", "price") if adjusted else None
-    raw_close = np.where(raw.values > 0, raw.values, np.nan) if raw else price.values
-    values = {"close": price.values, **bars, RAW_CLOSE: raw_close}
+    values = {
+        "close": price.values,
+        **bars,
+        RAW_CLOSE: price.values if raw_close is None else raw_close,
+    }
     for column in others:
         if column not in used and "adjusted" not in str(role(column.heading)):
             taken = column.name in values or column.name in ("series", "date")
@@ -247,15 +254,14 @@ def _in_range(days: np.ndarray, settings: CleanSettings) -> np.ndarray:
 
 
 def _bars(
-    price: Column, others: list[Column], adjusted: bool
+    price: Column, raw_close: np.ndarray | None, others: list[Column], adjusted: bool
 ) -> tuple[dict[str, np.ndarray], list[Column]]:
     """Open, high, low and volume on the basis of `price`, and the columns they come from."""
-    raw_close = _best(others, "close", "last", "price") if adjusted else None
     factor = np.ones(1)
     if raw_close is not None:
-        factor = price.values / np.where(raw_close.values > 0, raw_close.values, np.nan)
+        factor = price.values / raw_close
         factor[~(factor > 0)] = np.nan
-    bars, used = {}, [raw_close] if raw_close else []
+    bars, used = {}, []
     for name in BAR_ROLES:
         raw, ready = _best(others, name), _best(others, f"adjusted {name}")
         if adjusted and ready is not None:

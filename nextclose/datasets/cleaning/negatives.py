@@ -7,7 +7,7 @@ import pandas as pd
 
 from nextclose.core.words import counted
 from nextclose.datasets.cleaning.findings import Findings, places
-from nextclose.datasets.cleaning.layouts import RAW_CLOSE
+from nextclose.datasets.cleaning.layouts import BAR_PRICES, RAW_CLOSE
 from nextclose.datasets.cleaning.rules import previous
 from nextclose.datasets.settings import CleanSettings
 
@@ -40,7 +40,7 @@ def drop_non_positive(
     negative, cause = table[table["close"] < 0], "rows"
     if settings.negative == "absolute":
         findings.note_rows("negative", "Ignored the minus sign of the price in {rows}.", negative)
-        signed = [name for name in ("close", "open", "high", "low", RAW_CLOSE) if name in table]
+        signed = [name for name in ("close", *BAR_PRICES, RAW_CLOSE) if name in table]
         table = table.assign(**{name: table[name].abs() for name in signed})
     elif settings.negative == "drop":
         findings.note_rows("negative", "Dropped {rows} with a negative price.", negative)
@@ -53,7 +53,7 @@ def drop_non_positive(
             ADVICE[cause],
         )
     table = table[table["close"] > 0]
-    bars = [name for name in ("open", "high", "low") if name in table]
+    bars = [name for name in BAR_PRICES if name in table]
     if (placeholders := table[bars] <= 0).any(axis=None):
         note = "Read an open, high or low of zero or less as missing in {rows}."
         findings.note_rows("zero_bar", note, table[placeholders.any(axis=1)])

@@ -18,6 +18,7 @@ from nextclose.datasets.cleaning.findings import Findings
 from nextclose.datasets.cleaning.layouts import value_columns
 from nextclose.datasets.formats.names import role
 from nextclose.datasets.history import last_digit
+from nextclose.datasets.settings import split_row_name
 
 # Vendors adjust prices in single precision, so the last digits differ from one export to the next.
 NOISE = 1e-5
@@ -138,9 +139,8 @@ class _Overlap:
                 f"which ends on {write_moment(old.dates[-1])}. Export it again from a few rows "
                 "before that date, to show that no row is missing and nothing was rescaled."
             )
-        named = [row for row in wrong_rows if row[:1].isdigit() or row.startswith(f"{self.name} ")]
-        excused = {row.removeprefix(f"{self.name} ") for row in named}
-        trusted = ~np.isin(write_moments(self.dates), list(excused))
+        excused = [at for name, at in map(split_row_name, wrong_rows) if name in ("", self.name)]
+        trusted = ~np.isin(write_moments(self.dates), excused)
         factors = {}
         for name in compared:
             label = (self.prefix.strip() or "the close") if are_prices else self.prefix + name

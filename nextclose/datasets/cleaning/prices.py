@@ -79,7 +79,7 @@ def read_prices(
         appended = note_pieces(joined, findings)
     if ask:
         if are_prices and len(table):
-            table = _check_prices(table, settings, basis, answers, findings)
+            table = _check_prices(table, settings, answered, basis, answers, findings)
         else:
             table = drop_named_rows(table, answered, findings)
         findings.raise_questions(path.name)
@@ -168,12 +168,12 @@ def _read_piece(
 def _check_prices(
     table: pd.DataFrame,
     in_params: CleanSettings,
+    settings: CleanSettings,
     basis: Basis,
     answers: AnswerFile | None,
     findings: Findings,
 ) -> pd.DataFrame:
-    """Apply the user's answers, and ask about every price that still looks wrong."""
-    settings = answers.added_to(in_params) if answers else in_params
+    """Apply the answers in `settings`, and ask about every price that still looks wrong."""
     source = "params.yaml" if settings == in_params else f"params.yaml or {ANSWERS_FILE}"
     table = correct(with_stated_splits(table, findings), settings, source, findings)
     if table.empty:

@@ -31,9 +31,8 @@ def resample(
     size = settings.resample
     if clock and size in (None, "hourly"):
         _require_one_bar_size(table, max(clock.bar, HOUR if size else 0), file)
-    if size is None or (clock.bar if clock else DAY) >= {"hourly": HOUR, "daily": DAY}.get(
-        size, np.inf
-    ):
+    bar_length = clock.bar if clock else DAY
+    if size is None or bar_length >= {"hourly": HOUR, "daily": DAY}.get(size, np.inf):
         return table
     stamps = table["date"].to_numpy()
     if clock and size == "hourly":

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment
-from nextclose.datasets.cleaning.findings import Findings, counted
+from nextclose.core.words import counted
+from nextclose.datasets.cleaning.findings import Findings
 from nextclose.datasets.cleaning.tickers import correct_tickers, take_series
 from nextclose.datasets.formats.date_column import find_dates
 from nextclose.datasets.formats.dates import parse_times

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextclose.core.moments import HOUR
+from nextclose.core.moments import DAY, HOUR
 from nextclose.datasets.formats.choices import Choice
 
 # Zones in which a UTC afternoon or evening is already the next day, from west to east.
@@ -16,7 +16,7 @@ def at_exchange(moments: np.ndarray, file: str, zone: str | None) -> np.ndarray:
     But markets in the Middle East really do trade from Sunday to Thursday.
     """
     if zone:
-        return _in_zone(moments, zone)
+        return in_zone(moments, zone)
     known = moments[~np.isnat(moments)]
     if len(known) < 5 or not _seconds(known).any() or _share_on("Sat Sun", known) < 0.02:
         return moments
@@ -27,7 +27,7 @@ def at_exchange(moments: np.ndarray, file: str, zone: str | None) -> np.ndarray:
         # Every Sunday market has closed by 16:00 UTC, and 15:00 sharp is midnight in Tokyo.
         # A stamp in the day's last minute only marks the end of that day.
         times = _seconds(weekend)
-        if ((times == 15 * HOUR) | ((times >= 16 * HOUR) & (times < 24 * HOUR - 60))).all():
+        if ((times == 15 * HOUR) | ((times >= 16 * HOUR) & (times < DAY - 60))).all():
             return moments + 13 * HOUR
     elif _share_on("Thu Fri", known) > 0.01 or _seconds(weekend).min() < 18 * HOUR:
         return moments
@@ -35,7 +35,7 @@ def at_exchange(moments: np.ndarray, file: str, zone: str | None) -> np.ndarray:
     stamp = weekend[:1]
     readings = {_day(stamp): "UTC"}
     for name in EASTERN_ZONES:
-        readings.setdefault(_day(_in_zone(stamp, name)), name)
+        readings.setdefault(_day(in_zone(stamp, name)), name)
     if len(readings) == 1:
         return moments
     raise Choice(
@@ -46,7 +46,8 @@ def at_exchange(moments: np.ndarray, file: str, zone: str | None) -> np.ndarray:
     )
 
 
-def _in_zone(moments: np.ndarray, zone: str) -> np.ndarray:
+def in_zone(moments: np.ndarray, zone: str) -> np.ndarray:
+    """The local times in `zone` at these UTC `moments`."""
     import pandas as pd
 
     return pd.DatetimeIndex(moments, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()
@@ -57,7 +58,7 @@ def _day(stamp: np.ndarray) -> str:
 
 
 def _seconds(moments: np.ndarray) -> np.ndarray:
-    return moments.astype(np.int64) % (24 * HOUR)
+    return moments.astype(np.int64) % DAY
 
 
 def _share_on(weekdays: str, moments: np.ndarray) -> float:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment, write_moments
-from nextclose.datasets.cleaning.findings import counted, listed
+from nextclose.core.words import counted, listed
+from nextclose.datasets.cleaning.pieces import NOISE
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.settings import CleanSettings, Kind, PieceFile
 
@@ -91,7 +92,7 @@ def _describe_revisions(rows: pd.DataFrame) -> str | None:
     from_start = len(changed) > max(2, 0.9 * (rows["date"] <= changed["date"].max()).sum())
     if from_start and np.isfinite(ratio).all():
         shift = abs(np.median(ratio) - 1)
-        if shift > 1e-5 and np.median(np.abs(np.diff(ratio))) < 0.25 * shift:
+        if shift > NOISE and np.median(np.abs(np.diff(ratio))) < 0.25 * shift:
             until = write_moment(changed["date"].max())
             return (
                 f"History rescaled by {np.median(ratio):.6g} up to {until}, "

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.datasets.cleaning.pieces import NOISE
 
 PRICES = ["Open", "High", "Low", "Close"]
 BARS = [*PRICES, "Volume"]
-# Yahoo adjusts prices in single precision, so their seventh digit differs between requests.
-NOISE = 1e-5
 
 
 def download_yahoo(

@@ -17,7 +17,12 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_valid
 from nextclose.core.errors import StudyError
 from nextclose.core.files import output_path
 from nextclose.core.settings import IsoDate, Settings
-from nextclose.scoring.ledger.fingerprints import FEWEST_SHARED, Fingerprint, moves_by_day, recognise
+from nextclose.scoring.ledger.fingerprints import (
+    FEWEST_SHARED,
+    Fingerprint,
+    moves_by_day,
+    recognise,
+)
 
 FORMAT = 2
 

@@ -49,9 +49,7 @@ def track_record(
         table["inside"] = inside.where(table[["observed", "lower"]].notna().all(axis=1))
     # Losses are taken on today's scale, so that those before and after a split can be added up.
     scored = table.assign(forecast=table["forecast"] / scale, model=_latest_names(table))
-    standings = _standings(
-        question, cases, scored[scored["observed"].notna()], significance, scored
-    )
+    standings = _standings(question, cases, scored, significance)
     others = [name for name in table if name not in (*COLUMNS, "case")]
     return TrackRecord(table[COLUMNS + others], standings)
 
@@ -84,13 +82,10 @@ def _latest_names(table: pd.DataFrame) -> pd.Series:
 
 
 def _standings(
-    question: BaseQuestion,
-    cases: pd.DataFrame,
-    scored: pd.DataFrame,
-    significance: float,
-    issued: pd.DataFrame,
+    question: BaseQuestion, cases: pd.DataFrame, issued: pd.DataFrame, significance: float
 ) -> pd.DataFrame:
-    """Each forecaster's figures over its `scored` forecasts. `issued` has the pending ones too."""
+    """Each forecaster's figures over those of its `issued` forecasts that have an outcome."""
+    scored, pending = issued[issued["observed"].notna()], issued[issued["observed"].isna()]
     forecasts = scored.pivot(index="case", columns="model", values="forecast")
     if question.reference not in forecasts:
         # A reference that has no opinion, such as a random ranking, is not listed in next.csv.
@@ -98,7 +93,6 @@ def _standings(
     benchmarks = dict.fromkeys([question.reference, *scored.loc[scored["benchmark"], "model"]])
     joined = issued[~issued["benchmark"]].groupby("model", sort=False)["origin_date"].min()
     shares = pd.Series(shares_of_error(joined.to_numpy()), joined.index)
-    pending = issued[issued["observed"].isna()]
     is_open = pd.MultiIndex.from_frame(cases.loc[forecasts.index, KEYS[:2]]).isin(
         pd.MultiIndex.from_frame(pending[KEYS[:2]])
     )
