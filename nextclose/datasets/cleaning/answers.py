@@ -83,7 +83,7 @@ class AnswerFile:
         self.rows, self.changed = [], True
 
     def added_to(self, settings: CleanSettings) -> CleanSettings:
-        """`settings` with the checked answers. For a row in both, params.yaml has the say."""
+        """`settings` with the checked answers. For a row in both, params.yaml takes precedence."""
         in_params = {row for key in ANSWERS for row in getattr(settings, key)}
         answers: dict[str, tuple[str, float | None]] = {}
         for cells in self.rows:

@@ -15,8 +15,11 @@ from nextclose.datasets.settings import CleanSettings
 # A close is often fixed at another moment than the range, so small differences are only noted.
 TOLERANCE = 1.02
 ROUNDING = 1 + 1e-9
-LONGEST_REACH = 5  # How many times the close a high may be, or the close a low.
-MOST_ASKED_SINGLY = 5  # With more in one series, the cause is the columns rather than the rows.
+# A high or a low that differs from the close by more than this factor is taken for an error.
+LONGEST_REACH = 5
+# If more bars of one series are wrong, a whole column is probably on another basis, so they are
+# all covered by one question.
+MOST_ASKED_SINGLY = 5
 
 
 def check_bars(

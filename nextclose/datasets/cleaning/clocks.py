@@ -56,7 +56,8 @@ def on_clock(
     """`table`, in the file's order, with the start of each intraday bar as its date.
 
     Daily and longer rows come back as they are, with no clock. Where the study already has a
-    clock, `zone` names it, and `intraday` vouches for a file that may be too short to show it.
+    clock, `zone` names it. With `intraday`, rows that have times are taken for intraday bars
+    even if the file is too short to show that.
     """
     times, series = table[SECONDS].to_numpy(), table["series"].cat.codes.to_numpy(np.int64)
     local = in_seconds(table["date"]) + times

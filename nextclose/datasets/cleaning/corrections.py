@@ -51,7 +51,8 @@ def correct(
         settings.drop_rows or settings.rescale_rows or settings.splits or settings.unit_changes
     ):
         return table
-    # The next row's previous close differs from a wrong price, but that shows no split.
+    # After a wrong price, the next row's "previous close" column disagrees with it. That would
+    # otherwise be taken for a split that the file records.
     after_wrong = np.roll(is_named(table, [*settings.drop_rows, *settings.rescale_rows]), 1)
     table = table.assign(**{STATED_SPLIT: table[STATED_SPLIT].mask(after_wrong)})
     table = drop_named_rows(table, settings, findings)
@@ -79,7 +80,7 @@ def _rescale_rows(
         _multiply(values, row, row + 1, factor, _is_only_adjusted(table, row, beside, factor))
         note = f"Multiplied the prices of one row by {factor:g}."
         findings.note("rescaled", note, 1, table["series"].iloc[row], [table["date"].iloc[row]])
-    # These are checked last, because neighbouring rows may all have been wrong.
+    # Factors are checked only once all are applied, as a row's neighbours may be wrong too.
     close, starts = values["close"], np.append(~follows, True)
     for row, factor, where in answers:
         near = [row - 1] * int(not starts[row]) + [row + 1] * int(not starts[row + 1])
@@ -123,7 +124,8 @@ def _rescale_history(
             changes.append(
                 (row, factor, is_split or _is_only_adjusted(table, row - 1, row, factor))
             )
-    # Going backwards in time, each change finds the later ones already removed.
+    # The latest change is applied first, so that a close is compared with its open, high and low
+    # only after every later change has been taken out of them.
     for row, factor, with_volume in sorted(changes, reverse=True):
         _multiply(values, int(np.searchsorted(codes, codes[row])), row, factor, with_volume)
 
@@ -169,7 +171,8 @@ def _multiply(
     Some files have an unadjusted close beside an open, high, low and volume that are adjusted.
     """
     rows = slice(start, stop)
-    # The close over each part of the bar, in the latest row that has that part.
+    # The ratio of the close to the open, high and low shows which of them share its error. Each
+    # ratio is taken from the latest row that has that column.
     ratios = {}
     for name in (name for name in BAR_PRICES if name in values):
         backwards = (values["close"][rows] / values[name][rows])[::-1]

@@ -80,7 +80,8 @@ def _read_file(
     table = _table(rows)
     names = value_columns(table)
     zone = theirs.zone if theirs else None
-    # Taking a bar's stamp for its start can only make it join late, never early.
+    # Bars are assumed to be stamped with their start. If that is wrong, their values become
+    # available one bar late, which cannot leak.
     reading = settings.model_copy(update={"stamped": "start"})
     table, clock = on_clock(table, reading, path.name, findings, zone, intraday)
     if clock and theirs and (clock.zone is None) != (theirs.zone is None):

@@ -35,7 +35,7 @@ class Jump:
     largest_nearby: float  # The size of the largest of those moves.
     gap: float  # The move from the previous close to the open, or NaN without an open.
     volume: float  # As a multiple of the median of the 20 rows before, or NaN.
-    without_a_break: bool  # The market did not close before it, as it does before a split.
+    without_a_break: bool  # The market stayed open before it, which rules out a split.
 
     @property
     def within_the_day(self) -> bool:
@@ -43,7 +43,7 @@ class Jump:
 
     @property
     def heavy_trading(self) -> bool:
-        """A split multiplies the number of shares traded, so their value has to double too."""
+        """Whether both the volume and the value traded doubled. A split raises only the volume."""
         return self.volume * min(1, float(np.exp(self.move))) >= 2
 
     @property

@@ -49,6 +49,7 @@ def adjust_other_columns(table: pd.DataFrame, findings: Findings) -> pd.DataFram
 def _is_price(values: np.ndarray, raw: np.ndarray, close: np.ndarray, adjusted: np.ndarray) -> bool:
     """Whether `values` stay near the unadjusted close and move with it, as a bid or VWAP does."""
     distance = _distance(values, raw)
+    # Adding 1 makes an exact match count, as `_mostly` skips the rows whose evidence is zero.
     return (
         _mostly(distance < 0.1, distance + 1)
         and correlation(values, raw) > 0.8

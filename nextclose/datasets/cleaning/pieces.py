@@ -219,7 +219,7 @@ class _Overlap:
         )
 
     def _likeliest(self, column: int, factors: list[float]) -> float:
-        """Another column is rescaled like a price, inversely like a volume, or not at all."""
+        """The factor for a column that is not compared: one of `factors`, its inverse, or 1."""
         before, after = self.before[:, column], self.after[:, column]
         usable = (before * after > 0) & (self.places < self.last_rows[column])
         if not usable.any() or set(factors) == {1.0}:
@@ -248,7 +248,7 @@ class _Overlap:
 
 
 def _is_volume(name: str) -> bool:
-    """Vendors go on correcting a day's volume for several days."""
+    """Volumes need not agree between exports, as vendors revise them for several days."""
     return str(role(name)).endswith("volume") or name.casefold().endswith(" volume")
 
 

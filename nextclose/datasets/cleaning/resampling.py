@@ -85,7 +85,7 @@ def resample(
 
 
 def _day_shift(table: pd.DataFrame, row: int) -> np.timedelta64:
-    """What takes the stamp of `row` to the exchange's own time, where the clock is another."""
+    """The shift that puts the stamp of `row` in its trading day, if their time zones differ."""
     if TRADING_DAY not in table:
         return np.timedelta64(0, "s")
     # The earliest bar of any recent day shows how long before midnight a day can start.
@@ -111,7 +111,10 @@ def _require_whole_hours(stamps: np.ndarray, bar: int, file: str) -> None:
 
 
 def _require_one_bar_size(table: pd.DataFrame, bar: int, file: str) -> None:
-    """A longer bar is stamped before it is known, and so would run ahead of the other series."""
+    """Refuse a series with longer bars than the others'.
+
+    Bars are stamped with their start, so its closes would be later than theirs at the same stamp.
+    """
     steps = table["date"].diff().dt.total_seconds()[continues(table)]
     shortest = steps.groupby(table["series"], observed=True).agg(["min", "size"])
     longer = shortest[(shortest["min"] >= 2 * bar) & (shortest["size"] >= ROWS_TO_JUDGE)]

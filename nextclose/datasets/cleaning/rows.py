@@ -106,7 +106,8 @@ def read_rows(path: Path, settings: CleanSettings, findings: Findings) -> DatedR
     # A column that the user named as the price is never taken for times, tickers or an index.
     wanted = [name for name in cells if fold(name) in map(fold, wanted)]
     if name := _time_column(cells, [*wanted, settings.series_column]):
-        # The zone of a date without its time says nothing about the zone of that time.
+        # Any UTC offset in the date column is dropped, as it need not apply to a separate column
+        # of times.
         times = {SECONDS: times[SECONDS] + parse_times(cells.pop(name))}
         times |= dict.fromkeys((OFFSET, UTC_TIME), np.full(len(keep), np.nan))
     days, lines = dates.days[keep], table.lines[keep]

@@ -12,7 +12,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def public_url(url: str, with_query: bool = False) -> str:
-    """`url` as it may be printed and committed. Any part of a query may be a key, so all goes."""
+    """`url` as it may be printed and committed. Its query is dropped, as it may hold a key."""
     try:
         parts = urlsplit(url)
     except ValueError as error:

@@ -86,7 +86,7 @@ def _first_lines(content: bytes) -> list[str]:
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
-    """Line by line, so that a stray quote in a title cannot swallow the rows below it."""
+    """Each line is split alone, so that a stray quote in a title cannot swallow later rows."""
     single = (
         re.sub(r"[\r\n]+", " ", line.rstrip("\r\n"))[: csv.field_size_limit()] for line in lines
     )

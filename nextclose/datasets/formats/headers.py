@@ -59,7 +59,8 @@ def find_header(rows: list[Row]) -> Header | None:
     priced = {i for i in candidates if with_role(rows[i][:40], *PRICE_ROLES)}
     at = max(candidates, key=lambda i: (_heading_score(rows[i]), -seen[i], i in priced, i))
     if not _heading_score(rows[at]):
-        # Statistical offices leave the corner blank, and put units and sources under the names.
+        # Statistical offices leave the date column unnamed, and put units and sources under the
+        # names. The header is then the first row that has a cell in every other column.
         fullest = max(sum(map(bool, rows[i])) for i in candidates)
         at = next((i for i in candidates if sum(map(bool, rows[i][1:])) == fullest), at)
     start = at + 1

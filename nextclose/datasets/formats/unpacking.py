@@ -48,7 +48,7 @@ def unpack(path: Path) -> bytes:
 
 
 def _read(stream: IO[bytes], name: str) -> bytes:
-    """Measure before keeping anything, so that an oversized file never fills the memory."""
+    """The stream is measured before it is kept, so that an oversized file cannot fill memory."""
     rows = size = 0
     while block := stream.read(1 << 22):
         rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

@@ -90,7 +90,8 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         return (
             _agrees(old.settings, recipe)
             and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
-            # A later end is like appended days, but an earlier one picks the dates to be judged on.
+            # A later clean.end only appends days. An earlier one selects the test dates, so it
+            # counts as a new configuration.
             and (end.same_as(last := old.choices.get("end", end)) or end.effect > last.effect)
             and ("delays" in old.choices or _same_delays(old.settings, run, columns))
         )

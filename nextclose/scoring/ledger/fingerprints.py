@@ -57,7 +57,7 @@ def moves_by_day(dates: np.ndarray, close: np.ndarray) -> pd.Series:
     days, close = days[last_of_day], close[last_of_day]
     level = np.abs(close[1:]) + np.abs(close[:-1])
     moves = np.diff(close) / np.where(level > 0, level, 1)
-    # Rounded, so that equal moves stay equal when the series is rescaled.
+    # Moves are rounded, so that equal moves stay equal when the series is rescaled.
     return pd.Series(moves.round(10), days[1:])
 
 

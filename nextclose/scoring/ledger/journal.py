@@ -16,7 +16,7 @@ from nextclose.scoring.ledger.entries import FORMAT, merge, read_ledger, record,
 
 LEDGER = Path("ledger.json")
 JOURNAL = Path(".nextclose/journal-2.json")
-# This one is read but never written, so the older code still finds it if an upgrade is reverted.
+# The journal of format 1 is never rewritten, so it is still valid if an upgrade is reverted.
 FORMAT_1_JOURNAL = Path(".nextclose/journal.json")
 # A checksum of the ledger that Git does not track. After `git checkout .` it no longer matches
 # dvc.lock, so DVC runs the ledger stage again instead of trusting the older ledger.json.

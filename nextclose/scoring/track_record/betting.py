@@ -10,7 +10,7 @@ import numpy as np
 # The shares of wealth staked on a gain of usual size. The best stake is about the mean gain over
 # its standard deviation, which is unknown, so the wealth is divided among these.
 STAKES = np.array([0.04, 0.08, 0.14, 0.2])
-# So many gains are only watched, to learn their usual size.
+# No bet is placed on this many first origins, whose gains only serve to estimate the usual size.
 WATCHED = 20
 
 

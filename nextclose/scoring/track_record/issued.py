@@ -16,7 +16,8 @@ from nextclose.datasets.history import History
 
 FORECASTS, CLOSES = "forecasts.csv", "closes.csv"
 CLOSES_KEPT = 12
-# A series is the same if its closes are now typically within this share of a move of those kept.
+# A series counts as the one that was forecast if, after rescaling, its closes differ from the
+# stored ones by a median of at most this share of their mean move.
 SAME_SERIES = 0.25
 NEEDED = {
     FORECASTS: ["series", "model", "origin_date", "horizon", "forecast", "benchmark", "question"],
