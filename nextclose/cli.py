@@ -186,10 +186,10 @@ def check_params() -> None:
 
 
 def _checked_study() -> Path:
-    from nextclose.core.params import parse_params
+    from nextclose.core.params import read_params
 
     root = _study()
-    parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
+    read_params(root)
     return root
 
 

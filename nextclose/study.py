@@ -17,7 +17,7 @@ from nextclose.core.files import read_json
 from nextclose.core.moments import has_times, write_moment
 from nextclose.core.parallel.code import sources
 from nextclose.core.parallel.engine import Engine
-from nextclose.core.params import parse_params, value_at
+from nextclose.core.params import read_params, value_at
 from nextclose.core.schedules import Schedule
 from nextclose.core.settings import parse
 from nextclose.core.tables import read_csv
@@ -94,11 +94,12 @@ def forecast(
     elif covariates:
         raise StudyError("Newer covariates need the prices of their dates. Pass prices as well.")
 
-    question, scoring = _question(params), _scoring(params)
+    scoring = _scoring(params)
+    question = replace(_question(params), season=scoring.season)
     histories, engine, facts = splits.histories(), Engine(), {}
     models = {name: parse_model(name, block) for name, block in params["models"].items()}
     benchmarks, tables = run_benchmarks(
-        replace(question, season=scoring.season),
+        question,
         histories,
         map(Schedule.of, models.values()),
         engine,
@@ -166,7 +167,7 @@ def _study_file(root: str | Path) -> Path:
 
 
 def _params(root: str | Path) -> dict[str, Any]:
-    return parse_params(_study_file(root).read_text(encoding="utf-8-sig"))
+    return read_params(_study_file(root).parent)
 
 
 def _question(params: dict[str, Any]) -> BaseQuestion:

@@ -1,5 +1,6 @@
 """Forecast with one model's chosen candidate, refitting if that is asked for."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stages.runtime import raw_param, run, stage_key
@@ -24,13 +25,13 @@ def main() -> None:
     settings = parse_model(name, trained.record["settings"])
     choice = Choice.model_validate(read_json(f"models/chosen/{name}.json"))
     rows = Rows.load(f"data/windows/{name}/all.npz")
-    fitted = Plan.load(f"data/plans/{name}.json").input
-    question, splits = load_question(raw_param), Splits.load("data/split")
+    plan, splits = Plan.load(f"data/plans/{name}.json"), Splits.load("data/split")
+    question = replace(load_question(raw_param), season=plan.season)
     engine = Engine.from_environment(keep_in=Path(".nextclose/fits", name, "predict"))
     remembered = Remembered.of(name, settings)
 
     table, facts = forecast_model(
-        question, name, settings, trained, choice, fitted, splits, rows, engine, remembered
+        question, name, settings, trained, choice, plan.input, splits, rows, engine, remembered
     )
 
     save_forecasts(Path("data"), name, table, facts)

@@ -16,7 +16,7 @@ import psutil
 
 from nextclose.core import imports
 from nextclose.core.errors import StudyError
-from nextclose.core.params import parse_params, value_at
+from nextclose.core.params import read_params, value_at
 from nextclose.core.settings import parse
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 @cache
 def _params() -> dict[str, Any]:
-    return parse_params(Path("params.yaml").read_text(encoding="utf-8-sig"))
+    return read_params(Path())
 
 
 def raw_param(key: str) -> Any:

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -24,6 +25,10 @@ def load_yaml(text: str, file: str = "params.yaml") -> Any:
         raise StudyError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
     except ValueError as error:  # Something like 2020-02-30 is written without quotes.
         raise StudyError(f"{file} has a date that does not exist ({error}). Correct it.") from None
+
+
+def read_params(root: Path) -> dict[str, Any]:
+    return parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
 
 
 def parse_params(text: str) -> dict[str, Any]:

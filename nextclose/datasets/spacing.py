@@ -13,7 +13,7 @@ from nextclose.datasets.calendars import Calendar, calendar_named
 DAYS_IN_MONTH = 365.25 / 12
 MONDAY = 4 * DAY  # The first Monday of 1970, from which weeks are counted.
 # A series fits a calendar if it has rows on few of its holidays or, for a country, on most of them.
-# These are shares of how often it has rows on other days, and are judged on so many holidays.
+# Both are relative to its share of other days, and it takes ENOUGH_HOLIDAYS to judge.
 FEW, MOST, ENOUGH_HOLIDAYS = 0.15, 0.75, 6
 SPARE_WEEKS = 26  # Longer than any closure.
 

@@ -59,7 +59,7 @@ def combine(mixes: Sequence[Mix], forecasts: Lineup) -> np.ndarray:
 
 
 def with_members_facts(models: Mapping[str, ModelFacts]) -> dict[str, ModelFacts]:
-    """An ensemble reads what its members read, and is as recent as its latest pretrained one."""
+    """Each ensemble inherits its members' columns, and their latest pretrained release date."""
     inherited = dict(models)
     for name, facts in models.items():
         if members := [models[member] for member in facts.members]:

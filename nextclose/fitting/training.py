@@ -64,7 +64,8 @@ def train_model(
 ) -> Trained:
     """Train the model `name`. `rows` holds training and validation rows, and no test row."""
     candidates = list_candidates(name, settings, seed)
-    origins = rows.origins(max(settings.lookbacks), VALIDATION)
+    longest = max(settings.lookbacks)
+    origins = rows.origins(longest, VALIDATION)
     if len(origins) == 0:
         refuse_choices(name, settings, candidates)
     _check_refit_window(name, settings, rows)
@@ -89,7 +90,7 @@ def train_model(
     def tasks() -> Iterator[Task]:
         for candidate, series, own_seed in plan:
             own_rows = rows if series is None else rows.only(series)
-            yield partial(_train_task, candidate.settings(settings), own_rows, own_seed)
+            yield partial(_train_task, candidate.settings(settings), own_rows, own_seed, longest)
 
     if settings.pretrained:
         memory = remembered or Remembered()
@@ -116,9 +117,10 @@ def train_model(
     return Trained(summary | {"candidates": described}, weights, validation)
 
 
-def _train_task(settings: ModelSettings, rows: Rows, seed: int) -> Result:
+def _train_task(settings: ModelSettings, rows: Rows, seed: int, longest: int) -> Result:
+    """One fit, and its forecasts from the validation origins of the `longest` lookback."""
     fit = fit_once(settings, rows, seed)
-    origins = rows.origins(settings.lookbacks[0], VALIDATION)
+    origins = rows.origins(longest, VALIDATION)
     forecasts = forecast_once(settings, fit.weights, rows, origins)
     return Result(fit.weights | {FORECASTS: forecasts}, fit.record | {"frozen": fit.frozen})
 

@@ -59,7 +59,7 @@ class InputSettings(Settings):
 
     @property
     def fills_first(self) -> bool:
-        """A first step by date puts missing values in the middle, so they must reach it."""
+        """Whether gaps get the training mean. A first step by date fills them itself instead."""
         first = self.steps[0] if self.steps else None
         return not (first and first.kind in BY_DATE and first.mode == "overwrite")
 

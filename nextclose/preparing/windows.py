@@ -21,7 +21,7 @@ class Windows:
     rows: np.ndarray  # (R, F) float32, scaled
     ahead: np.ndarray  # (R, H, K) float32, calendar fields of the H steps after a row; K may be 0
     origins: np.ndarray  # (N,) ascending positions in `rows`
-    targets: np.ndarray  # (N, H) float32, scaled so that 0 means drift; NaN where not yet known
+    targets: np.ndarray  # (N, H) float32; 0 is the question's baseline, and NaN is not yet known
     series: np.ndarray  # (N,) which of the `series_count` series a window is from
     series_count: int
     lookback: int

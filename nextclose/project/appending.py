@@ -15,7 +15,7 @@ from nextclose.datasets.cleaning.covariates import read_covariate
 from nextclose.datasets.cleaning.pieces import Joined
 from nextclose.datasets.cleaning.prices import Cleaned, read_prices
 from nextclose.datasets.fetch import sources
-from nextclose.datasets.fetch.sources import APPENDED, COVARIATES, INPUT, SAMPLE
+from nextclose.datasets.fetch.sources import APPENDED, COVARIATES, INPUT
 from nextclose.datasets.settings import (
     PROVENANCE,
     Appendable,
@@ -157,7 +157,7 @@ def _origin(root: Path, pinned: Appendable) -> str | None:
     """Where the latest rows of a file came from."""
     source = (pinned.appended[-1] if pinned.appended else pinned).source
     origin = incoming.read_origins(root).get(source, {}).get("origin")
-    return origin or (source if sources.is_remote(source) and source != SAMPLE else None)
+    return origin or (source if sources.is_remote(source) else None)
 
 
 def _read(

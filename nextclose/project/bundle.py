@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from nextclose.core.errors import StudyError
 from nextclose.core.files import write_text
-from nextclose.core.params import parse_params
+from nextclose.core.params import read_params
 from nextclose.core.settings import parse
 from nextclose.datasets.fetch.downloads import public_url
 from nextclose.datasets.fetch.sources import is_url
@@ -36,7 +36,7 @@ def bundle(
     short_notebook: bool = False,
 ) -> None:
     root = root.resolve()
-    params = parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
+    params = read_params(root)
     data = parse(DataSettings, params["data"], "data")
     target = _target(root, output)
     _refuse_secrets(root, data)

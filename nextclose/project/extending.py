@@ -118,7 +118,7 @@ def _continued(
 
 
 def require_columns(fitted: FittedInput, tested: Splits, extended: Splits) -> None:
-    """A model takes a missing value for the training mean, and would forecast without a word."""
+    """Refuse newer rows that lack an input, which would silently get its training mean."""
     before, after = (s.history().groupby("series").tail(1) for s in (tested, extended))
     indicators_read = MARKET_COLUMNS if fitted.settings.features else ()
     for column in (*fitted.forms, *(name for name in indicators_read if name in before)):

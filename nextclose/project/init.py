@@ -35,7 +35,7 @@ def init(directory: Path, preset_name: str, request: Request) -> None:
     own = {} if request.source else preset.get("data", {})
     source, expected = (
         request.source or own.get("source", SAMPLE),
-        own.get("sha256", request.sha256),
+        request.sha256 or own.get("sha256"),
     )
     public = [own.get("source", ""), request.data.get("url", "")]
 

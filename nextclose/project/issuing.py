@@ -1,4 +1,4 @@
-"""Keeps the forecasts that stand at the moment when `use` brings in later rows."""
+"""Save the current forecasts in the track record before `use` brings in later rows."""
 
 import hashlib
 from pathlib import Path

@@ -6,10 +6,10 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
+from nextclose.core.words import listed
 from nextclose.datasets.calendars import calendar_named
 from nextclose.datasets.cleaning.answers import AnswerFile
 from nextclose.datasets.cleaning.covariates import read_covariate
-from nextclose.datasets.cleaning.findings import listed
 from nextclose.datasets.cleaning.prices import UNNAMED, read_prices
 from nextclose.datasets.cleaning.spells import membership_line, read_membership
 from nextclose.datasets.cleaning.summary import decision_lines, headline

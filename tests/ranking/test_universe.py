@@ -42,6 +42,13 @@ def splits_of(rows, membership=None):
     return split_rows(Question().with_universe(rows, membership), DATES[139], DATES[169])
 
 
+def test_lookbacks_are_compared_when_a_stock_lists_during_validation(rows):
+    late = rows["series"].value_counts().index[0]
+    rows = rows[(rows["series"] != late) | (rows["date"] >= DATES[150])].reset_index(drop=True)
+    scoring = run_study(Question(), rows, {"ridge": RIDGE | {"lookbacks": [1, 5]}}, RECIPE)
+    assert scoring.tested.values["ridge"].notna().all()
+
+
 @pytest.mark.parametrize("refits", [{}, {"refit_every": 12, "refit_window": 60}])
 def test_a_stock_is_ranked_from_its_first_price(rows, refits):
     result = evaluate(run_study(Question(horizon=2), rows, {"ridge": RIDGE | refits}, RECIPE))

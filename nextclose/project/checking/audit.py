@@ -14,7 +14,7 @@ import pandas as pd
 from nextclose.core.errors import StudyError
 from nextclose.core.files import read_json
 from nextclose.core.moments import write_moment
-from nextclose.core.params import parse_params, value_at
+from nextclose.core.params import read_params, value_at
 from nextclose.core.settings import parse
 from nextclose.datasets.covariates import CovariateSettings, join_covariates, load_joined
 from nextclose.datasets.splits import Splits, split_rows
@@ -140,7 +140,7 @@ def _compare_inputs(
     A backward fill shows only where the cut falls in a gap: in an indicator's warm-up, before a
     late covariate starts, or on some days of the week.
     """
-    params = parse_params((root / "params.yaml").read_text(encoding="utf-8-sig"))
+    params = read_params(root)
     data = CleanData.load(root / "data/clean")
     joined = load_joined(root / "metrics/covariates.json")
     # Delays are learned from training rows, like scalers, so a cut inside training would change

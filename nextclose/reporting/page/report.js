@@ -16,7 +16,7 @@ for (const button of document.querySelectorAll(".sortable th button")) {
   });
 }
 
-// Paper cannot be unfolded.
+// Collapsed sections are opened for printing, and closed again afterwards.
 addEventListener("beforeprint", () => {
   const folded = document.querySelectorAll("details:not([open])");
   for (const details of folded) details.open = true;

@@ -16,7 +16,7 @@ WOBBLE_EPOCHS = 10
 
 
 def choice(name: str, model: Model, trials: pd.DataFrame, style: Style) -> str:
-    """Why the candidate that was chosen was."""
+    """A sentence on which candidate validation chose, and by what margin."""
     own, ratio = trials[trials["model"] == name], style.ratio_column
     best, others = own[own["chosen"]].iloc[0], own[~own["chosen"]]
     validated = pd.notna(best[ratio])

@@ -25,7 +25,7 @@ def has_skill(own: Standing, study: Verdicts) -> bool:
 
 
 def headline(study: Verdicts) -> str:
-    """It tells "no skill" from "skill, but no more than a free factor"."""
+    """The headline, which separates no skill from skill that a free factor has too."""
     if study.too_short or study.models[study.leader].verdict in ("better", "suspect"):
         return wording.headline(study)
     test = study.test

@@ -24,7 +24,7 @@ BENCHMARKS = {
     "seasonal_naive": "repeats the value one season earlier",
     "ewma": "forecasts a mean of past variances in which recent ones count most",
     "garch": "fits a GARCH model, rescaled to the measure",
-    "har": "regresses the log variance on the logs of its means over 1, 5 and 22 rows",
+    "har": "regresses the log variance on the logs of its recent means, short and long",
 }
 
 
@@ -36,6 +36,8 @@ def benchmark_sentence(name: str, study: Verdicts) -> str:
         how.append(f"refitted every {counted(every, 'test date')}{window}")
     if how:
         return f"{name} is {kind}, {listing(how)}, as a model here is."
+    if kind not in BENCHMARKS:
+        return f"{name} is a benchmark."
     season = f" ({study.season:,} rows)" if kind == "seasonal_naive" else ""
     return f"{name} is the benchmark that {BENCHMARKS[kind]}{season}."
 

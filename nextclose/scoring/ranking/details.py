@@ -13,7 +13,7 @@ from nextclose.scoring.results import Evaluation, Universe
 from nextclose.scoring.scores import next_table
 from nextclose.scoring.significance import diebold_mariano, holm
 
-# A series whose last price is within so many dates of the end is late, and has not stopped.
+# A series counts as delisted only if its last price is more than this many dates from the end.
 LATE = 5
 
 
