@@ -27,9 +27,10 @@ class Markdown(str):
 
 def empty_provenance(root: Path, data: DataSettings) -> list[str]:
     """The keys under `data` that say nothing. Cleaning may have found the basis by itself."""
-    basis = read_json(root / "metrics/cleaning.json")["basis"]
-    empty = [key for key in PROVENANCE if not (getattr(data, key) or "").strip()]
-    return empty + (["basis"] if basis == "unknown" and data.kind == "price" else [])
+    cleaning = read_json(root / "metrics/cleaning.json")
+    wanted = [key for key in PROVENANCE if key != "ticker" or cleaning["series"] == 1]
+    empty = [key for key in wanted if not (getattr(data, key) or "").strip()]
+    return empty + (["basis"] if cleaning["basis"] == "unknown" and data.kind == "price" else [])
 
 
 def agreement_section(root: Path, compared: list[agreement.Compared]) -> Markdown:
@@ -86,7 +87,8 @@ def _template(name: str) -> jinja2.Template:
 def _chosen(trials: pd.DataFrame) -> dict[str, Any]:
     """The settings that won on validation dates, from one model's rows of metrics/trials.csv."""
     winner = trials[trials["chosen"]].filter(regex=r"^(lookback$|searched\.)").dropna(axis=1)
-    (settings,) = winner.to_dict("records")
+    # A column that is empty for another model is read as floats, even if it holds whole numbers.
+    (settings,) = winner.convert_dtypes().to_dict("records")
     return {key.removeprefix("searched."): value for key, value in settings.items()}
 
 

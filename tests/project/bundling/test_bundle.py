@@ -119,8 +119,17 @@ def test_without_the_data_it_says_where_that_goes_and_what_shows_prices(bundled,
 
 def test_empty_provenance_fields_are_named(bundled):
     _, files, said, _ = bundled
-    assert "fields: data.ticker, data.currency, data.url, data.retrieved, data.licence." in said
+    assert "fields: data.currency, data.url, data.retrieved, data.licence." in said
     assert "- Licence: not recorded" in files["README.md"].decode()
+
+
+def test_the_readme_has_the_caveats_and_the_chosen_settings(bundled):
+    _, files, _, _ = bundled
+    readme = files["README.md"].decode()
+    assert "was assumed. Too long a delay" in readme.partition("## Limitations")[2]
+    assert "was assumed. Too long a delay" in printed(files)
+    assert "--preset" not in readme and "Ticker" not in readme
+    assert "chose `lookback: 3`" in readme or "chose `lookback: 5`" in readme
 
 
 def test_names_stay_text(bundled):
