@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from nextclose.core.files import read_json
+from nextclose.core.moments import write_moment
 from nextclose.core.tables import read_csv
 from nextclose.scoring.results import Standing, Verdicts
 
@@ -26,6 +27,10 @@ class DescribedVerdicts(Verdicts):
     caveats: list[str]  # what qualifies the headline
     warnings: list[str]  # reasons to distrust the data or the forecasts
     models: dict[str, DescribedStanding]  # type: ignore[assignment]
+
+    def moment(self, moment: pd.Timestamp) -> str:
+        """A date, or the time of an intraday bar, which keeps its 00:00 if it starts a day."""
+        return write_moment(moment, timed=":" in self.test.last)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,15 @@ def test_a_long_stretch_shows_every_forecast_once(scored, prices):
     assert sorted(drawn) == sorted(table["tft"])
 
 
+def test_training_dates_without_forecasts_take_no_room(scored, prices):
+    study = scored(prices())
+    table = study.result.predictions
+    later = table[table["target_date"] > study.split["train"]["last"]]
+    figure = forecast_plots.all_splits(later, study.split, study.style)
+    assert_readable(figure)
+    assert [patch.get_label() for patch in figure.axes[0].patches] == ["validation", "test"]
+
+
 def test_changes_are_measured_from_the_origin(scored, prices):
     study = scored(prices(), {"lstm": 0.5})
     figure = study.figures()["predicted_against_actual"]

@@ -22,6 +22,7 @@ def read(results):
     body = page[page.index("<main>") : page.index("</main>")]
     text = " ".join(html.unescape(re.sub("<[^>]+>", "", body.replace("<td", " <td"))).split())
     assert not re.search(r"\b(nan|inf|NaT|None[^ ])", text)
+    assert not re.search(r"[a-z]\.[A-Z][a-z]", body), "Two sentences have no space between them."
     sections = set(re.findall(r'<section id="(\w+)"', page))
     assert set(re.findall(r'href="#(\w+)"', page)) <= sections
     return text, sections
@@ -81,6 +82,16 @@ def test_one_step_of_monthly_data_is_a_month_ahead(scored, prices):
     assert "not a month-ahead forecast" in read(results)[0]
     monthly = replace(results, cleaning=results.cleaning | {"rhythm": "monthly"})
     assert "month-ahead" not in read(monthly)[0]
+
+
+def test_an_hour_that_starts_at_midnight_is_not_written_as_a_day(scored, prices, capsys):
+    table = prices(rows=408, series=("BTCUSDT", "ETHUSDT"))
+    table["date"] = [*pd.date_range("2024-01-01", periods=408, freq="h", unit="us")] * 2
+    study = scored(table, {"ridge": 0.0})
+    assert "ridge 2024-01-18 00:00" in read(study.results())[0]
+    show(study.result)
+    said = capsys.readouterr().out.partition("Next close after 2024-01-17 23:00")[2]
+    assert len(re.findall(r"2024-01-18 00:00 .* to [\d.]+ ", said)) == 4
 
 
 def test_a_constant_series_and_a_short_one(scored, prices):

@@ -47,5 +47,5 @@ def test_every_question_shows_its_record(prices, tmp_path, capsys, name, count):
     )
     assert len(page.standings(results).rows) == ahead["model"].nunique()
     latest = page.latest(results)
-    assert len(latest.rows) == 1
+    assert len(latest.rows) == min(count, page.SERIES_SHOWN)
     assert {"Observed", "ridge"} <= set(latest.headings)

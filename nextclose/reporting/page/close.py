@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from nextclose.reporting.page import formats as f
 from nextclose.reporting.page.grids import (
     FORECASTER,
     SERIES,
@@ -26,9 +25,9 @@ MISS: dict[str, Column] = {
 
 def origin(last: pd.Series, results: Results) -> str:
     """Where a series' next forecasts start from. `last` is one of its rows of metrics/next.csv."""
-    style = results.style
+    style, when = results.style, results.verdicts.moment(last["origin_date"])
     return (
-        f"Forecast from {f.day(last['origin_date'])}, the last date of the series, when the "
+        f"Forecast from {when}, the last date of the series, when the "
         f"{style.noun} was {amount(last['last_close'])} ({style.unit})."
     )
 
@@ -59,7 +58,7 @@ def ranges(results: Results) -> Grid:
 
 def worst(results: Results) -> Grid:
     columns = {"model": FORECASTER} | ({"series": SERIES} if results.many else {})
-    columns["target_date"] = ("Target date", f.day)
+    columns["target_date"] = ("Target date", results.verdicts.moment)
     if results.style.horizon > 1:
         columns["horizon"] = STEPS
     return grid(results.details["worst"], columns | MISS)
@@ -74,9 +73,10 @@ def worst_miss(results: Results) -> str:
     size = row[list(MISS)].abs().max()
     move = abs(row["observed_close"] - row["persistence"])
     where = f", in {row['series']}" if results.many else ""
+    start, target = map(results.verdicts.moment, row[["origin_date", "target_date"]])
     return (
-        f"The worst miss of {leader} was on {f.day(row['target_date'])}{where}. From "
-        f"{f.day(row['origin_date'])} it forecast {amount(row['forecast'], size)}, and "
+        f"The worst miss of {leader} was on {target}{where}. From "
+        f"{start} it forecast {amount(row['forecast'], size)}, and "
         f"{amount(row['observed_close'], size)} was observed: a miss of "
         f"{amount(abs(row['error']), size)} ({results.style.unit}). Persistence "
         + (f"missed the same date by {amount(move, size)}." if move else "was exactly right.")

@@ -4,18 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
 from markupsafe import Markup, escape
-
-from nextclose.core.moments import write_moment
 
 
 def whole(number: float) -> str:
     return f"{number:,.0f}"
-
-
-def day(date: pd.Timestamp) -> str:
-    return write_moment(date)
 
 
 def unbroken_dates(text: str) -> Markup:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from nextclose.core.moments import write_moments
 from nextclose.core.words import counted
 from nextclose.reporting.page import formats as f
 from nextclose.reporting.page.results import Json, Model, Results
@@ -108,9 +107,8 @@ def next_forecasts(results: Results, figures: Mapping[str, Column] | None = None
     variants = [name for name, own in results.verdicts.benchmark_fits.items() if name != own.kind]
     table = results.next[results.next["horizon"].isin([1, last])]
     table = table[~table["model"].isin(variants)]
-    table = table.assign(target_date=write_moments(table["target_date"]))
     columns = {"series": SERIES, "model": FORECASTER} | ({"horizon": STEPS} if last > 1 else {})
-    columns["target_date"] = ("Target date", str)
+    columns["target_date"] = ("Target date", results.verdicts.moment)
     columns |= figures or {
         "forecast": ("Forecast", amount),
         "lower": ("Range from", amount),
@@ -191,7 +189,7 @@ def window(results: Results) -> Grid:
     return grid(
         table,
         {
-            "date": ("Date", f.day),
+            "date": ("Date", results.verdicts.moment),
             "role": ("Role", str),
             "close": ("Observed", amount),
             "variance": ("Variance", "{:.3g}".format),

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.moments import write_moments
-from nextclose.reporting.page.formats import day
 from nextclose.reporting.page.grids import Grid
 from nextclose.reporting.page.results import Results
 from nextclose.reporting.text.phrases import ratio
@@ -34,7 +33,8 @@ class Picker:
 
 def origin(last: pd.Series, results: Results) -> str:
     """Where a series' next forecasts start from. `last` is one of its rows of metrics/next.csv."""
-    return f"Forecast from {day(last['origin_date'])}, the last date of the series."
+    when = results.verdicts.moment(last["origin_date"])
+    return f"Forecast from {when}, the last date of the series."
 
 
 def pick(results: Results, forecasts: Grid, sentence: Sentence = origin) -> Picker:

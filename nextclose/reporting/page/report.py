@@ -39,7 +39,7 @@ def render(results: Results) -> str:
     environment.filters |= {
         "base64": lambda data: base64.b64encode(data).decode("ascii"),
         "counted": counted,
-        "day": formats.day,
+        "day": results.verdicts.moment,
         "level": lambda share: f"{100 * share:g}%",
         "listing": phrases.listing,
         "setting": formats.setting,

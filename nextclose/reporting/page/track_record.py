@@ -8,7 +8,7 @@ from nextclose.reporting.text.phrases import amount, percent, ratio
 from nextclose.reporting.text.track_record import latest_outcomes, track_record_sentences
 
 ORIGINS_SHOWN = 10
-ROWS_SHOWN = 60
+SERIES_SHOWN = 5
 
 
 def _standings(results: Results) -> pd.DataFrame:
@@ -16,7 +16,7 @@ def _standings(results: Results) -> pd.DataFrame:
 
 
 def sentences(results: Results) -> list[str]:
-    return track_record_sentences(results.track_record, _standings(results))
+    return track_record_sentences(results.track_record, _standings(results), results.verdicts)
 
 
 def standings(results: Results) -> grids.Grid:
@@ -34,14 +34,14 @@ def standings(results: Results) -> grids.Grid:
 
 
 def latest(results: Results) -> grids.Grid:
-    """A row for each recent outcome of the series that is drawn, and a column per forecaster."""
+    """A row for each recent outcome of a few series, and a column per forecaster."""
     record = results.track_record
-    drawn = record["series"] == results.drawn
-    rows = latest_outcomes(record[drawn] if drawn.any() else record, ORIGINS_SHOWN)
+    drawn_first = sorted(record["series"].unique(), key=lambda name: name != results.drawn)
+    rows = latest_outcomes(record[record["series"].isin(drawn_first[:SERIES_SHOWN])], ORIGINS_SHOWN)
     keys = ["series", "origin_date", "target_date", "observed"]
     table = rows.drop_duplicates(keys)[keys]
     columns: dict[str, grids.Column] = {"series": grids.SERIES} if results.many else {}
-    columns |= {"target_date": ("Date", formats.day), "observed": ("Observed", amount)}
+    columns |= {"target_date": ("Date", results.verdicts.moment), "observed": ("Observed", amount)}
     for number, (name, own) in enumerate(rows.groupby("model", sort=False)):
         table = table.merge(own[[*keys, "forecast"]], "left", keys)
         table = table.rename(columns={"forecast": f"forecast {number}"})
@@ -50,4 +50,4 @@ def latest(results: Results) -> grids.Grid:
         outside = rows[rows["inside"] == "no"].groupby(keys)["model"].agg(", ".join)
         table = table.join(outside.rename("outside"), on=keys)
         columns["outside"] = ("Outside the range of", str)
-    return grids.grid(table, columns, ROWS_SHOWN)
+    return grids.grid(table, columns)

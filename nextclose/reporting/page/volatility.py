@@ -19,7 +19,7 @@ def outlook(last: pd.Series, results: Results) -> str:
     own = table[(table["series"] == last.name) & (table["model"] == name)].iloc[0]
     subject = f" for {last.name}" if results.many else ""
     opening = (
-        f"From {f.day(own['origin_date'])}, {name} forecasts a yearly volatility of "
+        f"From {study.moment(own['origin_date'])}, {name} forecasts a yearly volatility of "
         f"{yearly(own['volatility'], study)}{subject} in the next step"
     )
     if study.kind != "price":

@@ -46,14 +46,12 @@ def history(rows: pd.DataFrame, split: Mapping[str, Any], style: Style) -> Figur
 
 @styled()
 def all_splits(rows: pd.DataFrame, split: Mapping[str, Any], style: Style) -> Figure:
-    """Forecasts on training, validation and test dates, from metrics/predictions.csv."""
+    """Forecasts on the dates of every split that has any, from metrics/predictions.csv."""
+    title = "one-step forecasts, all splits"
+    if rows["target_date"].min() > pd.Timestamp(split["train"]["last"]):
+        title, split = "forecasts after training", {**split, "train": {"dates": 0}}
     figure, (axes,) = new_figure(
-        Panel(
-            title_of(rows, "one-step forecasts, all splits"),
-            "Target date",
-            style.outcome_label,
-            2.2,
-        )
+        Panel(title_of(rows, title), "Target date", style.outcome_label, 2.2)
     )
     key = _lines(axes, rows, style)
     key += _shade_splits(axes, split, with_dates=False)

@@ -32,7 +32,10 @@ def confidence_set_notes(table: pd.DataFrame, study: Verdicts) -> dict[str, str]
         return {}
     best, *tied = table.loc[table["in_set"], "model"]
     behind = list(table.loc[~table["in_set"], "model"])
-    text = f"{best} had the lowest loss in the test. With {1 - study.significance:.0%} confidence, "
+    text = (
+        f"{best} had the lowest loss in the significance test. "
+        f"With {1 - study.significance:.0%} confidence, "
+    )
     if not behind:
         text += "no other forecaster can be told from it."
     elif not tied:

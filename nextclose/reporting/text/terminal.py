@@ -8,7 +8,6 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nextclose.core.moments import write_moment
 from nextclose.core.words import counted
 from nextclose.reporting.outputs import Described, DescribedVerdicts
 from nextclose.reporting.text.phrases import amount, p_value, ratio
@@ -59,7 +58,7 @@ def show_track_record(
     if len(standings):
         parts = [*_track_outcomes(forecasts, study), *_track_standings(standings, study)]
     console = _console()
-    for part in [*parts, _bullets(track_record_sentences(forecasts, standings))]:
+    for part in [*parts, _bullets(track_record_sentences(forecasts, standings, study))]:
         console.print(part)
 
 
@@ -67,7 +66,7 @@ def _track_outcomes(forecasts: pd.DataFrame, study: DescribedVerdicts) -> Iterat
     table, rows = latest_outcomes(forecasts, 1), []
     for _, row in table[table["series"].isin(table["series"].unique()[:SERIES_SHOWN])].iterrows():
         cells = {"series": row["series"]} if study.test.series > 1 else {}
-        cells |= {"model": row["model"], "date": write_moment(row["target_date"])}
+        cells |= {"model": row["model"], "date": study.moment(row["target_date"])}
         cells |= {key: amount(row[key], row["observed"]) for key in ("forecast", "observed")}
         rows.append(cells | ({"in range": str(row["inside"])} if "inside" in row else {}))
     if rows:
@@ -166,7 +165,7 @@ def _latest_ranking(result: Described) -> Iterator[RenderableType]:
         ends = {"highest": names[:SERIES_SHOWN], "lowest": names[::-1][:SERIES_SHOWN]}
         rows.append({"model": str(name)} | {key: ", ".join(own) for key, own in ends.items()})
     yield _bullets([study.models[study.picked].notes["trading"]])
-    origin, target = (write_moment(table[key].iloc[0]) for key in ("origin_date", "target_date"))
+    origin, target = (study.moment(table[key].iloc[0]) for key in ("origin_date", "target_date"))
     yield from _table(f"Latest ranking, from {origin} to {target}", rows)
     yield Text("metrics/next.csv has the rank of every series.", "dim")
 
@@ -216,7 +215,9 @@ def _worst(result: Described) -> Iterator[RenderableType]:
         values = row[["observed_close", "forecast", "persistence", "error"]]
         amounts = (amount(value, values.abs().max()) for value in values)
         cells = dict(zip(["observed", "forecast", "persistence", "error"], amounts, strict=True))
-        rows.append(_labels(row, result) | {"date": write_moment(row["target_date"])} | cells)
+        rows.append(
+            _labels(row, result) | {"date": result.study.moment(row["target_date"])} | cells
+        )
     yield from _table("Worst miss in the test", rows)
 
 
@@ -239,15 +240,19 @@ def _next(result: Described, unit: str) -> Iterator[RenderableType]:
             amount(value, row["last_close"] or row["upper"]) for value in values
         )
         cells = {
-            "origin": write_moment(row["origin_date"]),
-            "target": write_moment(row["target_date"]),
+            "origin": result.study.moment(row["origin_date"]),
+            "target": result.study.moment(row["target_date"]),
             "last": last,
             "forecast": forecast,
             f"{100 * result.study.coverage:g}% range": f"{lower} to {upper}",
             "verdict": row["verdict"],
         }
         rows.append(_labels(row, result) | cells)
-    yield from _next_table("Next close after the origin", unit, rows, result)
+    origin = "the origin"
+    # An origin that all rows share goes into the title, so that a row with times fits on a line.
+    if len({row["origin"] for row in rows}) == 1:
+        origin, *_ = [row.pop("origin") for row in rows]
+    yield from _next_table(f"Next close after {origin}", unit, rows, result)
 
 
 def _next_risks(result: Described, unit: str) -> Iterator[RenderableType]:
@@ -257,7 +262,7 @@ def _next_risks(result: Described, unit: str) -> Iterator[RenderableType]:
         if is_price:
             cells["99% value at risk"] = loss(row["var"], row["last_close"])
             cells["99% shortfall"] = loss(row["es"], row["last_close"])
-        target = {"target": write_moment(row["target_date"])}
+        target = {"target": result.study.moment(row["target_date"])}
         rows.append(_labels(row, result) | target | cells | {"verdict": row["verdict"]})
     title = "Yearly volatility" + ", and the loss from the last close" * is_price
     yield from _next_table(title, unit * is_price, rows, result)

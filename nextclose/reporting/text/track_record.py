@@ -2,15 +2,17 @@
 
 import pandas as pd
 
-from nextclose.core.moments import write_moment
 from nextclose.core.words import counted
+from nextclose.reporting.outputs import DescribedVerdicts
 from nextclose.reporting.text.phrases import listing, p_text
 
 
-def track_record_sentences(forecasts: pd.DataFrame, standings: pd.DataFrame) -> list[str]:
+def track_record_sentences(
+    forecasts: pd.DataFrame, standings: pd.DataFrame, study: DescribedVerdicts
+) -> list[str]:
     """What metrics/track_record.csv holds, and what its `standings` show."""
     origins = forecasts["origin_date"]
-    span = " to ".join(dict.fromkeys(write_moment(end) for end in (origins.min(), origins.max())))
+    span = " to ".join(dict.fromkeys(study.moment(end) for end in (origins.min(), origins.max())))
     lines = [
         f"Forecasts from {counted(origins.nunique(), 'origin')} ({span}) were kept before their "
         "outcomes reached the study."

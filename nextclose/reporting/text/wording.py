@@ -51,7 +51,7 @@ def doubt_sentence(name: str, doubt: Doubt, study: Verdicts) -> str:
         inputs = f"when {columns} really became known" if columns else "the data for look-ahead"
         if study.universe:
             return (
-                f"The rank IC of {name} was about {doubt.gain:.2f} above the best benchmark's, "
+                f"The rank IC of {name} was up to {doubt.gain:.2f} above the best benchmark's, "
                 f"which no real forecast of traded prices achieves: check {inputs}."
             )
         return (
