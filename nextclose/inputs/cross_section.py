@@ -18,11 +18,19 @@ def _standardised(table: np.ndarray) -> np.ndarray:
 BY_DATE = {"rank_by_date": centred_ranks, "zscore_by_date": _standardised}
 
 
-def within_dates(kind: str, values: np.ndarray, rows: pd.DataFrame) -> np.ndarray:
+def is_common(rows: pd.DataFrame, column: str) -> bool:
+    """Whether all series have the same value of `column` on each date, as they do of VIX."""
+    by_date = rows[column].groupby(rows["date"])
+    return not (by_date.max() > by_date.min()).any()
+
+
+def within_dates(
+    kind: str, values: np.ndarray, rows: pd.DataFrame, common: np.ndarray
+) -> np.ndarray:
     """Each column of `values` (R, F) against those of the `rows` that have the same date.
 
     Only the series that are in the universe on that date take part. The others, and missing values,
-    become 0, which is the middle.
+    become 0, which is the middle. The `common` (F,) columns are left as they are.
     """
     places = tuple(pd.factorize(rows[key])[0] for key in ("date", "series"))
     table = np.full([codes.max() + 1 for codes in places], np.nan)
@@ -30,5 +38,5 @@ def within_dates(kind: str, values: np.ndarray, rows: pd.DataFrame) -> np.ndarra
     compared = np.empty_like(values, float)
     for number, column in enumerate(values.T):
         table[places] = np.where(member, column, np.nan)
-        compared[:, number] = BY_DATE[kind](table)[places]
+        compared[:, number] = column if common[number] else BY_DATE[kind](table)[places]
     return np.nan_to_num(compared, copy=False)

@@ -25,7 +25,7 @@ from nextclose.datasets.spacing import Spacing
 from nextclose.datasets.splits import each_series
 from nextclose.inputs import factors, variance_features  # noqa: F401 (they add to FEATURES)
 from nextclose.inputs.calendar import CalendarField, calendar_for
-from nextclose.inputs.cross_section import BY_DATE
+from nextclose.inputs.cross_section import BY_DATE, is_common
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.leaks import refuse_look_ahead
 from nextclose.inputs.sources import trace
@@ -203,7 +203,8 @@ def fit_input(
         # Each series' features are let go of as soon as they are scaled.
         scaled = ((shared or states[s]).scale(tables.pop(s), settings.fills_first) for s in groups)
         table = pd.DataFrame(stacked(scaled, len(learned)), columns=kept, copy=False)
-        steps = _fit_steps(settings, table, learned)
+        common = [data_columns.label(column) for column in columns if is_common(train, column)]
+        steps = _fit_steps(settings, table, learned, common)
     passed_over = unselected(kept, steps)
     extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS, IN_UNIVERSE)]
 
@@ -324,8 +325,10 @@ def _fit_series(
     )
 
 
-def _fit_steps(settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame) -> list[Step]:
-    """`table` has the scaled features of `rows`."""
+def _fit_steps(
+    settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame, common: list[str]
+) -> list[Step]:
+    """`table` has the scaled features of `rows`. The `common` ones are the same for all series."""
     import scipy.linalg  # noqa: F401 (the thread limit reaches only libraries that are loaded)
     from threadpoolctl import threadpool_limits
 
@@ -338,4 +341,6 @@ def _fit_steps(settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame)
         for number, step in enumerate(settings.steps, 1):
             table = steps[-1].apply(table, rows) if steps else table
             steps.append(fit_step(step, table[members], target[members], number))
+            if common and step.kind in BY_DATE:
+                steps[-1] = steps[-1].model_copy(update={"common": common})
     return steps

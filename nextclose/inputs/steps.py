@@ -50,6 +50,7 @@ class Step(Settings):
     columns: list[str]
     outputs: list[str]
     correlation: list[float] | None = None  # each selected column's, with the target
+    common: list[str] | None = None  # the same for all series, so a step by date passes them on
     low: list[float] | None = None
     high: list[float] | None = None
     centre: list[float] | None = None
@@ -65,7 +66,7 @@ class Step(Settings):
         values = table[self.columns].to_numpy()
         if self.kind in BY_DATE:
             assert rows is not None
-            values = within_dates(self.kind, values, rows)
+            values = within_dates(self.kind, values, rows, np.isin(self.columns, self.common or []))
         result = pd.DataFrame(self.transform(values), table.index, self.outputs, copy=False)
         return pd.concat([table, result], axis=1) if self.append else result
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
-from nextclose.core.params import parse_params
-from nextclose.core.settings import parse
 from nextclose.core.words import listed
 from nextclose.datasets.calendars import calendar_named
 from nextclose.datasets.cleaning.answers import AnswerFile
@@ -18,8 +16,6 @@ from nextclose.datasets.cleaning.summary import decision_lines, headline
 from nextclose.datasets.settings import PROVENANCE, OpenQuestion
 from nextclose.datasets.spacing import check_calendar
 from nextclose.datasets.versions.incoming import Incoming
-from nextclose.inputs.cross_section import BY_DATE
-from nextclose.inputs.steps import StepSettings
 from nextclose.project import params_file
 
 NO_PROVENANCE: dict[str, Any] = {"basis": "unknown", **dict.fromkeys(PROVENANCE)}
@@ -88,30 +84,12 @@ def preview_data(
             params_file.update(params["data"], {"ticker": series[0]})
     for covariate in covariates:
         try:
-            table, about = read_covariate(covariate.path, clean, series, cleaned, covariate.pieces)
+            _, about = read_covariate(covariate.path, clean, series, cleaned, covariate.pieces)
         except OpenQuestion as question:
             preview.questions.append(str(question))
         else:
             preview.lines.append(f"Covariates in {about['file']}: {listed(about['columns'], 5)}.")
-            if series and "series" not in table:
-                preview.lines += _erased_by_date(params, about["file"])
     empty = [key for key in PROVENANCE if not params["data"].get(key)]
     if empty := [key for key in empty if key != "ticker" or len(series) == 1]:
         preview.lines.append(f"Left empty under data in params.yaml: {', '.join(empty)}.")
     return preview
-
-
-def _erased_by_date(params: CommentedMap, file: str) -> list[str]:
-    """A warning about a covariate `file` that applies to every series, if a step would erase it."""
-    steps = [
-        step
-        for name, block in parse_params(params_file.dump(params))["inputs"].items()
-        for step in parse(list[StepSettings], block.get("steps", []), f"inputs.{name}.steps")
-    ]
-    kinds = [step.kind for step in steps if step.kind in BY_DATE and step.mode == "overwrite"]
-    if not kinds:
-        return []
-    return [
-        f"{file} has the same values for every series, so the step {kinds[0]} turns them into 0. "
-        "For a model to see them, give that step `mode: append` in every input."
-    ]

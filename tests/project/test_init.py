@@ -77,15 +77,6 @@ def test_a_presets_own_file_gets_its_column_and_range(desk, table, server, monke
         assert desk.params["clean"]["end"] == "2026-05-31"
 
 
-def test_a_covariate_that_ranking_by_date_would_erase_is_pointed_out(desk, prices, table):
-    panel = prices(rows=120, series="AB")
-    market = desk.save(table.rename(columns={"close": "vix"}), "market.csv")
-    own = desk.save(panel[["series", "date"]].assign(mood=panel["open"]), "own.csv")
-    said = desk.init(desk.save(panel), "ranking", covariates=[market, own])
-    assert "market.csv has the same values for every series, so the step rank_by_date" in said
-    assert "own.csv has the same" not in said
-
-
 def test_covariates_get_twins_that_differ_in_nothing_else(desk, table):
     desk.save(table, "macro/a.csv")
     folder = Path(desk.save(table, "macro/b.csv")).parent

@@ -9,7 +9,7 @@ from benchmarks.ranking import market
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import TRAIN
 from nextclose.datasets.cleaning.spells import read_membership
-from nextclose.datasets.columns import IN_UNIVERSE
+from nextclose.datasets.columns import COVARIATE, IN_UNIVERSE
 from nextclose.datasets.membership import in_universe
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.splits import split_rows
@@ -40,6 +40,15 @@ def rows():
 
 def splits_of(rows, membership=None):
     return split_rows(Question().with_universe(rows, membership), DATES[139], DATES[169])
+
+
+def test_a_covariate_of_the_whole_market_is_not_ranked_into_zeros(rows):
+    vix = pd.Series(np.random.default_rng(0).normal(20, 3, len(DATES)), DATES)
+    splits = splits_of(rows.assign(**{COVARIATE + "vix": rows["date"].map(vix)}))
+    recipe = InputSettings(**RECIPE, covariates=["vix"], form="level")
+    made = make_rows(Question(), fit_input("x", recipe, splits.train), splits)
+    seen = made.values[:, made.features.tolist().index("vix")]
+    assert np.corrcoef(seen, vix[made.dates])[0, 1] == pytest.approx(1)
 
 
 def test_lookbacks_are_compared_when_a_stock_lists_during_validation(rows):
