@@ -13,7 +13,8 @@ from nextclose.fitting.choice import Validated, choose
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.fitting.remembered import Remembered
 from nextclose.fitting.training import train_model
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import parse_model
 from nextclose.preparing.windowing import make_rows
 from nextclose.questions.contract import BaseQuestion

@@ -23,7 +23,8 @@ from nextclose.core.periods import TEST, TRAIN
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.fitting.calls import fit_once, forecast_once
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models import trees
 from nextclose.preparing.rows import Rows
 from nextclose.preparing.windowing import make_rows

@@ -3,7 +3,8 @@
 from stages.runtime import param, raw_param, run, stage_key
 
 from nextclose.core.tables import read_table
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 
 
 def main() -> None:

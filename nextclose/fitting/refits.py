@@ -17,7 +17,8 @@ from nextclose.datasets.splits import Splits
 from nextclose.fitting.calls import fit_once, forecast_once
 from nextclose.fitting.candidates import candidate_of
 from nextclose.fitting.training import Trained
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import ModelSettings
 from nextclose.preparing.rows import Rows
 from nextclose.preparing.windowing import make_rows, scale_of

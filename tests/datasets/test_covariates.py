@@ -9,7 +9,8 @@ from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.splits import split_rows
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.recipes import Dropped, InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import Dropped, InputSettings
 from nextclose.preparing.windowing import missing_in_test, outside_training_range
 from nextclose.scoring.settings import EvaluateSettings
 from tests.scoring.studies import evaluate

@@ -14,7 +14,8 @@ from nextclose.fitting.candidates import list_candidates
 from nextclose.fitting.choice import Choice, Validated, choose
 from nextclose.fitting.forecasting import forecast_model
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models import ridge
 from nextclose.models.contract import Fit, parse_model
 from nextclose.preparing.windowing import make_rows

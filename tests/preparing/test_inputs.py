@@ -8,7 +8,8 @@ from nextclose.core.errors import StudyError
 from nextclose.core.periods import TEST, TRAIN, VALIDATION
 from nextclose.datasets.splits import split_rows
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.recipes import FittedInput, InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import FittedInput, InputSettings
 from nextclose.inputs.steps import StepSettings, fit_scaler, fit_step
 from nextclose.preparing.rows import Rows
 from nextclose.preparing.windowing import check_room, make_rows, scale_of, worked_sample

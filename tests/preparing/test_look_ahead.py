@@ -7,7 +7,8 @@ from nextclose.core.errors import StudyError
 from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.look_ahead import set_after_the_close
 from nextclose.inputs.features import FEATURES
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 
 SEEDS = range(10)
 ROWS = 2100

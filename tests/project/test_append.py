@@ -10,7 +10,8 @@ from nextclose.datasets.cleaning.pieces import rescaled
 from nextclose.datasets.cleaning.prices import read_prices
 from nextclose.datasets.fetch import snapshot
 from nextclose.datasets.splits import split_rows
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.preparing.windowing import make_rows
 from nextclose.project import params_file
 from nextclose.questions.close import Question

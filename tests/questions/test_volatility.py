@@ -13,7 +13,8 @@ from nextclose.core.errors import StudyError
 from nextclose.core.schedules import Benchmark
 from nextclose.datasets.splits import split_rows
 from nextclose.fitting.benchmarking import benchmark_forecasts
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models import ridge
 from nextclose.preparing.windowing import make_rows
 from nextclose.project.presets import read_preset

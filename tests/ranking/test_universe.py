@@ -14,7 +14,8 @@ from nextclose.datasets.membership import in_universe
 from nextclose.datasets.settings import CleanSettings
 from nextclose.datasets.splits import split_rows
 from nextclose.fitting.table import by_origin
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models.contract import parse_model
 from nextclose.preparing.windowing import make_rows
 from nextclose.project.checking.alteration import CleanData

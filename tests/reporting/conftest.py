@@ -11,7 +11,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.reporting.outputs import Described
 from nextclose.reporting.page.results import Input, Model, Results
 from nextclose.reporting.plots.catalogue import figures_of

@@ -17,7 +17,8 @@ from nextclose.datasets.covariates import CovariateSettings, join_covariates
 from nextclose.datasets.spacing import as_days
 from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
 from nextclose.inputs import features
-from nextclose.inputs.recipes import InputSettings, fit_input
+from nextclose.inputs.learning import fit_input
+from nextclose.inputs.recipes import InputSettings
 from nextclose.models import arima, contract, ensemble, ridge
 from nextclose.scoring.ledger import journal, own_code
 from nextclose.scoring.ledger.configurations import Run
