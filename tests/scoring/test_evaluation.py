@@ -197,8 +197,9 @@ def test_the_terminal_gives_the_whole_answer(capsys):
     assert "7 model configurations" in printed
     assert "in [EUR]" in printed
     assert f"m {worst.target_date.date()} {worst.observed_close:.3f}" in printed
+    assert f"Next close after {upcoming.origin_date.date()}" in printed
     assert (
-        f"m {upcoming.origin_date.date()} {upcoming.target_date.date()} "
+        f"m {upcoming.target_date.date()} "
         f"{upcoming.last_close:.3f} {upcoming.forecast:.3f} "
         f"{upcoming.lower:.3f} to {upcoming.upper:.3f} no evidence"
     ) in printed
