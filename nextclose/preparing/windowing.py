@@ -41,19 +41,16 @@ def make_rows(
     question: BaseQuestion, fitted: FittedInput | None, splits: Splits, engine: Engine | None = None
 ) -> Rows:
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
-    histories = splits.histories()
     if fitted is None:
-        return _value_rows(question, histories)
-    layout = _layout(question, histories)
-    targets = question.targets(histories, _input_scale(question, fitted, histories))
-    targets = np.ascontiguousarray(targets, np.float32)
-    del histories  # With thousands of series they take a gigabyte.
+        return _value_rows(question, splits.histories())
     features, values, ahead = features_of(fitted, splits.history(), question.horizon, engine)
+    histories = splits.histories()
+    targets = question.targets(histories, _input_scale(question, fitted, histories))
     return Rows(
-        **layout,
+        **_layout(question, histories),
         values=values,
         ahead=ahead,
-        targets=targets,
+        targets=np.ascontiguousarray(targets, np.float32),
         features=np.array(features),
         warm_up=warm_up_rows(fitted.settings.target),
         anonymous=IN_UNIVERSE in splits.train,

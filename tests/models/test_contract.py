@@ -172,6 +172,7 @@ import pandas, sklearn
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="cannot limit the cores")
+@pytest.mark.slow
 def test_a_silent_new_process_on_one_core_gives_the_same_bits_in_another_order(windows):
     result = python(ON_ONE_CORE)
     assert result.stderr == ""

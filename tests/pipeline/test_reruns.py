@@ -79,6 +79,7 @@ def test_ridges_alpha_and_undoing_it(both):
     assert json.loads(after["metrics/verdicts.json"])["configurations"] == 3
 
 
+@pytest.mark.slow
 def test_the_lstms_lookbacks_or_file(both):
     both.set({"models.lstm.lookbacks": [6]})
     both.append("nextclose/models/lstm.py", "# Edited.\n")
@@ -223,4 +224,5 @@ def test_that_test_fails_on_a_wrong_declaration(traced, both):
         ("split", "covariates"),
         ("split", "seed"),
         ("validate_lookback", "nextclose/reporting/style.py"),
+        ("validate_lookback", "nextclose/scoring/results.py"),
     ]
