@@ -113,12 +113,13 @@ stages:
   window:
     foreach: ${models}
     do:
-      desc: Make a model's rows. fit.npz holds no test row.
+      desc: Make the rows that a model is fitted to. It reads no test row.
       cmd: python -m stages.window
       params: [question, data.kind, horizon]
       deps:
         - data/plans/${key}.json
-        - data/split
+        - data/split/train.parquet
+        - data/split/validation.parquet
         - stages/window.py
         - stages/runtime.py
         - nextclose/core
@@ -127,7 +128,8 @@ stages:
         - nextclose/inputs
         - nextclose/preparing
       outs:
-        - data/windows/${key}
+        - data/windows/${key}/fit.npz
+        - data/windows/${key}/sample.csv
 
   train:
     foreach: ${models}
@@ -197,13 +199,12 @@ stages:
   predict:
     foreach: ${models}
     do:
-      desc: Forecast with the chosen candidate.
+      desc: Make the rows of all dates, and forecast with the chosen candidate.
       cmd: python -m stages.predict
       params: [question, data.kind, horizon]
       deps:
         - models/trained/${key}
         - models/chosen/${key}.json
-        - data/windows/${key}/all.npz
         - data/plans/${key}.json
         - data/split
         - stages/predict.py
@@ -219,6 +220,7 @@ stages:
         - nextclose/fitting
       outs:
         - data/forecasts/${key}
+        - data/windows/${key}/summary.json  # the shapes of all three splits
 
   benchmarks:
     desc: Forecast with the benchmarks, which a model has to beat.
@@ -240,7 +242,7 @@ stages:
   ledger:
     desc: Add these configurations to the list of all that were ever scored on the test dates.
     cmd: python -m stages.ledger
-    params: [question, inputs, clean, split, covariates, horizon, seed]
+    params: [question, clean, split, covariates, horizon, seed]
     deps:
       - data/models.json
       - data/forecasts

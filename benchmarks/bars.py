@@ -3,7 +3,6 @@
 python -m benchmarks.bars [ROWS]   # a million by default, and a tenth of that
 """
 
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -32,11 +31,8 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
     block = {"input": "returns", "lookbacks": [20]}
     models = {kind: {"kind": kind, **block} for kind in ("ridge", "trees")}
     study = new_study(folder / "study", "--data", folder / "bars.csv", changes={"models": models})
-    before, run, after = os.times(), timed(study, *REPRO), os.times()
-    cpu = (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
-    return stage_seconds(run) | {"CPU seconds": cpu, "peak GB": run.gigabytes}
+    run = timed(study, *REPRO)
+    return stage_seconds(run) | {"CPU seconds": run.cpu_seconds, "peak GB": run.gigabytes}
 
 
 def main(rows: int) -> bool:

@@ -21,6 +21,7 @@ REPRO = (sys.executable, "-m", "dvc", "repro")
 
 class Timing(NamedTuple):
     seconds: float
+    cpu_seconds: float  # of it and of every process that it started and waited for
     memory: list[tuple[float, float]]  # when, and the GB of it and every process that it started
     lines: list[tuple[float, str]]  # what it printed, and when
 
@@ -32,7 +33,7 @@ class Timing(NamedTuple):
 def timed(folder: Path, *command: object, **variables: str) -> Timing:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as log, open(log.name) as reader:  # noqa: PTH123
-        started, memory, lines = time.perf_counter(), [], []
+        started, cpu_before, memory, lines = time.perf_counter(), _cpu_of_children(), [], []
         process = psutil.Popen(
             [str(part) for part in command],
             cwd=folder,
@@ -53,7 +54,11 @@ def timed(folder: Path, *command: object, **variables: str) -> Timing:
                     memory.append((time.perf_counter() - started, size))
     if process.returncode:
         sys.exit("".join(line for _, line in lines))
-    return Timing(time.perf_counter() - started, memory, lines)
+    return Timing(time.perf_counter() - started, _cpu_of_children() - cpu_before, memory, lines)
+
+
+def _cpu_of_children() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def stage_seconds(timing: Timing) -> dict[str, float]:

@@ -59,13 +59,12 @@ def run_study(
     tables, facts = [], {}
     for name, (choice, _) in choose(question, known.histories(), validated).items():
         model = (name, settings[name], trained[name], choice, inputs[name])
-        rows = make_rows(question, inputs[name], splits)
-        table, facts[name] = forecast_model(question, *model, splits, rows, engine, remembered)
+        table, facts[name] = forecast_model(question, *model, splits, engine, remembered)
         tables.append(table)
 
     histories, schedules = splits.histories(), [own.schedule for own in facts.values()]
     benchmarks, free = run_benchmarks(question, histories, schedules, engine)
     assumed = [column.name for column in joined if column.delay_from == "default"]
     return line_up(
-        question, histories, free + tables, benchmarks, facts, EvaluateSettings(), 0, assumed
+        question, histories, [*free, *tables], benchmarks, facts, EvaluateSettings(), 0, assumed
     )

@@ -78,7 +78,10 @@ def line_up_factor(rows: pd.DataFrame, horizon: int = 1, tried: int = 1, **setti
     histories = split_rows(question.with_universe(rows, None), *ends).histories()
     benchmarks, tables = run_benchmarks(question, histories, [], Engine())
     own = rows.rename(columns={"date": "origin_date", "factor": "forecast"}).dropna()
-    tables.append(pd.concat(own.assign(forecaster="factor", horizon=h + 1) for h in range(horizon)))
+    tables = [
+        *tables,
+        pd.concat(own.assign(forecaster="factor", horizon=h + 1) for h in range(horizon)),
+    ]
     models = {"factor": ModelFacts()}
     return line_up(
         question, histories, tables, benchmarks, models, EvaluateSettings(**settings), tried

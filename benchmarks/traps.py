@@ -56,6 +56,13 @@ def steady_growth(random: np.random.Generator) -> Study:
     return quantity(100 * np.exp(random.normal(0.001, 0.002, DAYS).cumsum()))
 
 
+def straight_line(random: np.random.Generator) -> Study:
+    """A price that rises by a steady amount, which a model of differences follows unaided."""
+    closes = 300 + random.normal(1, 3, DAYS).cumsum()
+    prices = pd.DataFrame({"series": "a", "date": DATES, "close": closes})
+    return {"prices": prices, "recipe": {"target": "difference"}}
+
+
 def centred_mean_as_covariate(random: np.random.Generator, delay: int | None = 0) -> Study:
     returns = random.normal(0, 0.01, DAYS)
     smooth = prices_of(returns)["close"].rolling(5, center=True).mean()

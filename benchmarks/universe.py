@@ -35,7 +35,8 @@ def main() -> None:
                 preset, changes = STUDIES[question]
                 given = ["--data", prices, "--basis", "adjusted", "--preset", preset]
                 run = timed(new_study(Path(scratch, question), *given, changes=changes), *REPRO)
-                print(f"{question}, {series} series: {run.seconds:.0f} s, {run.gigabytes:.1f} GB")
+                print(f"{question}, {series} series: {run.seconds:.0f} s, ", end="")
+                print(f"{run.cpu_seconds:.0f} CPU s, {run.gigabytes:.1f} GB")
                 figures = {"seconds": stage_seconds(run), "GB": stage_gigabytes(run)}
                 print(pd.DataFrame(figures).round(1).to_string(), end="\n\n", flush=True)
 

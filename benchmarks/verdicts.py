@@ -61,6 +61,7 @@ TRAPS = {
     "quantity: noise around a constant": traps.noise_around_a_constant,
     "quantity: local level": traps.local_level,
     "quantity: steady growth": traps.steady_growth,
+    "price: a straight line with noisy steps": traps.straight_line,
     "leak: centred mean as a covariate": traps.centred_mean_as_covariate,
     "leak: centred mean as a feature": traps.centred_mean_as_feature,
     "leak: covariate that holds the next move": traps.leaky_sentiment,
@@ -164,7 +165,7 @@ def verdicts(scenario: Scenario, seed: int) -> list[str]:
     rows, forecasts = simulate_study(scenario, seed)
     question, histories = WithoutIntervals("price", scenario.horizon), Splits(**rows).histories()
     benchmarks, tables = run_benchmarks(question, histories, [], Engine())
-    tables += [table.assign(forecaster=name) for name, table in forecasts.items()]
+    tables = [*tables, *(table.assign(forecaster=name) for name, table in forecasts.items())]
     models = dict.fromkeys(forecasts, ModelFacts())
     return _of_models(line_up(question, histories, tables, benchmarks, models, EvaluateSettings()))
 

@@ -20,7 +20,7 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.params import read_params, value_at
 from nextclose.core.schedules import Schedule
 from nextclose.core.settings import parse
-from nextclose.core.tables import read_csv
+from nextclose.core.tables import read_csv, read_predictions
 from nextclose.datasets.cleaning.clocks import Clock, load_clock
 from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.splits import Splits
@@ -34,7 +34,6 @@ from nextclose.fitting.table import by_origin
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import parse_model
-from nextclose.preparing.windowing import make_rows
 from nextclose.project.checking.staleness import stale_stages
 from nextclose.project.extending import Data, extend, require_columns
 from nextclose.questions.contract import BaseQuestion, load_question
@@ -64,7 +63,7 @@ def load_forecasts(root: str | Path = ".") -> pd.DataFrame:
     Beside `target_date`, `previous_close` and `observed_close`, each benchmark and model has a
     column, and `<name>_lower` and `<name>_upper` for its interval.
     """
-    return read_csv(_result(root, "metrics/test_predictions.csv"))
+    return read_predictions(_result(root, "metrics/test_predictions.csv"))
 
 
 def load_scores(root: str | Path = ".") -> pd.DataFrame:
@@ -98,19 +97,17 @@ def forecast(
     question = replace(_question(params), season=scoring.season)
     histories, engine, facts = splits.histories(), Engine(), {}
     models = {name: parse_model(name, block) for name, block in params["models"].items()}
-    benchmarks, tables = run_benchmarks(
-        question,
-        histories,
-        map(Schedule.of, models.values()),
-        engine,
+    benchmarks, free = run_benchmarks(
+        question, histories, map(Schedule.of, models.values()), engine
     )
+    tables = list(free)
     for name, settings in models.items():
         fitted = inputs.get(settings.input)
         trained = Trained.load(root / "models/trained" / name)
         choice = Choice.model_validate(read_json(root / f"models/chosen/{name}.json"))
-        rows, remembered = make_rows(question, fitted, splits), Remembered.of(name, settings, root)
+        remembered = Remembered.of(name, settings, root)
         table, facts[name] = forecast_model(
-            question, name, settings, trained, choice, fitted, splits, rows, engine, remembered
+            question, name, settings, trained, choice, fitted, splits, engine, remembered
         )
         tables.append(table)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from stages.runtime import param, raw_param, run
 
 from nextclose.core.files import read_json, write_json
+from nextclose.core.parallel.engine import Engine
 from nextclose.core.tables import write_csv
 from nextclose.datasets.covariates import assumed_delays
 from nextclose.datasets.fetch.sources import ISSUED
@@ -31,7 +32,7 @@ def main() -> None:
     assumed = assumed_delays("metrics/covariates.json")
 
     scoring = line_up(question, histories, forecasts, benchmarks, models, settings, tried, assumed)
-    result = describe(evaluate(scoring))
+    result = describe(evaluate(replace(scoring, engine=Engine.from_environment())))
 
     for name, figures in result.leaderboard().items():
         write_json(f"metrics/test/{name}.json", figures)

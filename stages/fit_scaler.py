@@ -2,6 +2,7 @@
 
 from stages.runtime import param, raw_param, run, stage_key
 
+from nextclose.core.parallel.engine import Engine
 from nextclose.core.tables import read_table
 from nextclose.inputs.learning import fit_input
 from nextclose.inputs.recipes import InputSettings
@@ -13,7 +14,9 @@ def main() -> None:
     train = read_table("data/split/train.parquet")
 
     kind, calendar = raw_param("data.kind"), raw_param("data.calendar")
-    fitted = fit_input(name, settings, train, kind, calendar=calendar)
+    fitted = fit_input(
+        name, settings, train, kind, calendar=calendar, engine=Engine.from_environment()
+    )
     fitted.save(f"models/inputs/{name}.json")
 
     print(f"Fitted a {settings.scaler} scaler on {len(train):,} training rows.")

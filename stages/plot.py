@@ -15,10 +15,10 @@ from nextclose.reporting.style import Style
 
 
 def main() -> None:
+    prices, split = read_csv("data/clean/prices.csv"), read_json("metrics/split.json")
     settings, result = param("plot", PlotSettings), Described.load(Path("metrics"))
     style = Style.of(result.study, raw_param("data.currency"))
     series = settings.drawn(result.test_predictions["series"].unique())
-    prices, split = read_csv("data/clean/prices.csv"), read_json("metrics/split.json")
 
     figures = figures_of(result, prices, split, style, series, settings.zoom)
     write_pngs("plots/test", figures, settings.dpi)

@@ -7,7 +7,7 @@ from stages.runtime import param, raw_param, run
 import pandas as pd
 
 from nextclose.core.files import read_json, write_text
-from nextclose.core.tables import read_csv
+from nextclose.core.tables import read_csv, read_predictions
 from nextclose.datasets.covariates import load_joined
 from nextclose.reporting.outputs import DescribedVerdicts, read_details
 from nextclose.reporting.page.report import render
@@ -19,7 +19,10 @@ from nextclose.scoring.ledger.entries import read_ledger
 def main() -> None:
     settings = param("plot", PlotSettings)
     verdicts = DescribedVerdicts.model_validate(read_json("metrics/verdicts.json"))
-    trials, tested = read_csv("metrics/trials.csv"), read_csv("metrics/test_predictions.csv")
+    trials, tested = (
+        read_csv("metrics/trials.csv"),
+        read_predictions("metrics/test_predictions.csv"),
+    )
     chosen = trials[trials["chosen"]].set_index("model")["candidate"]
     models = {name: _model(name, chosen[name]) for name in raw_param("models")}
     worked = simplest(models)

@@ -35,9 +35,11 @@ read -r _
 """
 
 # A stage spends most of its time importing, so scripts import this module first. Otherwise the
-# garbage collector would scan the libraries again and again, and OpenBLAS would start idle threads.
+# garbage collector would scan the libraries again and again, OpenBLAS would start idle threads, and
+# pydantic would search every installed package for plug-ins.
 gc.set_threshold(50_000)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
 
 
 @cache

@@ -1,11 +1,10 @@
-"""Turn the splits into one model's rows: a file to fit on, with no test row, and one with all."""
+"""Turn the training and validation splits into one model's rows. It reads no test row."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from stages.runtime import raw_param, run, stage_key
 
-from nextclose.core.files import write_json
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.tables import write_csv
 from nextclose.datasets.splits import Splits
@@ -19,27 +18,25 @@ def main() -> None:
     plan = Plan.load(f"data/plans/{name}.json")
     fitted, lookbacks = plan.input, plan.lookbacks
     question = replace(load_question(raw_param), season=plan.season)
-    splits = Splits.load("data/split")
+    splits = Splits.load("data/split", with_test=False)
 
-    target = fitted.settings.target if fitted else "level"
-    windowing.check_room(splits, target, lookbacks[-1], question.horizon, name)
+    windowing.check_room(splits, plan.target, lookbacks[-1], question.horizon, name)
 
     folder = Path("data/windows", name)
-    engine = Engine.from_environment()
-    windowing.make_rows(question, fitted, splits.without_test(), engine).save(folder / "fit.npz")
-    rows = windowing.make_rows(question, fitted, splits, engine)
-    rows.save(folder / "all.npz")
-    shapes = {lookback: windowing.shapes(rows, lookback) for lookback in lookbacks}
+    rows = windowing.make_rows(question, fitted, splits, Engine.from_environment())
+    rows.save(folder / "fit.npz")
     write_csv(folder / "sample.csv", windowing.worked_sample(rows, splits, lookbacks[0]))
-    write_json(folder / "summary.json", {"features": rows.features, "shapes": shapes})
 
     if not fitted:
         print("This model has no input, so its rows hold the series' own values.")
         return
     print("(samples, time steps, features)")
-    for lookback, by_split in shapes.items():
-        each = "  ".join(f"{split} {tuple(shape)}" for split, shape in by_split.items())
-        print(f"lookback {lookback}: {each}")
+    for lookback in lookbacks:
+        train, validation, _ = (
+            (count, lookback, len(rows.features))
+            for count in windowing.count_windows(rows, lookback)
+        )
+        print(f"lookback {lookback}: train {train}  validation {validation}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ import pandas as pd
 from benchmarks.peers.jobs import Network, Task
 from nextclose.core.periods import TEST, TRAIN
 from nextclose.datasets.splits import Splits
-from nextclose.preparing.rows import Rows
+from nextclose.preparing.plans import Plan
+from nextclose.preparing.windowing import make_rows
+from nextclose.questions.close import Question
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,9 @@ def from_universe(universe: Path, file: Path) -> Series:
 
 def from_study(study: Path, model: str) -> list[Series]:
     """Each series of a finished study, with the very rows that `model` was given."""
-    every, found = Rows.load(study / "data/windows" / model / "all.npz"), []
-    for number, history in enumerate(Splits.load(study / "data/split").histories()):
+    splits, plan = Splits.load(study / "data/split"), Plan.load(study / f"data/plans/{model}.json")
+    every, found = make_rows(Question(), plan.input, splits), []
+    for number, history in enumerate(splits.histories()):
         rows, file = every.only(number), study.parent / f"{number}.npy"
         returns = np.diff(np.log(history.close))
         training = returns[: history.training.stop - 1]

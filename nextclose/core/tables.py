@@ -45,9 +45,21 @@ def write_csv(path: str | Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: str | Path) -> pd.DataFrame:
     """Read back what `write_csv` wrote. A series called NA or 7203 is still text."""
-    options = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(TEXT_COLUMNS, pa.string()), null_values=[""]
-    )
+    return _read(path, column_types=dict.fromkeys(TEXT_COLUMNS, pa.string()))
+
+
+def read_predictions(path: str | Path) -> pd.DataFrame:
+    """`read_csv` for a table with a column per forecaster, in a third of the memory.
+
+    It saves that by stating the types. To infer them, Arrow keeps all the text until the end.
+    """
+    types = dict.fromkeys(["series", "split"], pa.string()) | {"horizon": pa.int64()}
+    types |= dict.fromkeys(["origin_date", "target_date"], pa.timestamp("us"))
+    return _read(path, column_types=types, default_column_type=pa.float64())
+
+
+def _read(path: str | Path, **types: object) -> pd.DataFrame:
+    options = pyarrow.csv.ConvertOptions(null_values=[""], **types)
     with Path(path).open("rb") as file:
         parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
         arrow = pyarrow.csv.read_csv(file, parse_options=parsing, convert_options=options)

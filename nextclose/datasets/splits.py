@@ -1,6 +1,6 @@
 """Chronological training, validation and test splits, on one calendar for all series."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -47,6 +47,11 @@ class Splits:
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in SPLITS}
 
+    def names(self) -> list[str]:
+        return sorted(
+            {name for table in self.tables().values() for name in table["series"].unique()}
+        )
+
     def history(self) -> pd.DataFrame:
         """All rows, sorted by series and date."""
         _, _, order = self._sorted()
@@ -82,12 +87,23 @@ class Splits:
     def without_test(self) -> Self:
         return replace(self, test=self.test.iloc[:0])
 
+    def only_dates(self) -> Self:
+        """The splits without any values, which is enough to count and place their rows."""
+        return replace(self, **{name: table[list(KEYS)] for name, table in self.tables().items()})
+
+    def only(self, series: Collection[str]) -> Self:
+        """The rows of these `series`. If that is all of them, nothing is copied."""
+        tables = self.tables()
+        for name, table in tables.items():
+            kept = table["series"].isin(series)
+            tables[name] = table if kept.all() else table[kept].reset_index(drop=True)
+        return replace(self, **tables)
+
     def summary(self) -> dict[str, Any]:
         """Each split's first date, last date and number of dates, and the series in them."""
         left_out = [{"series": name, "reason": why} for name, why in self.left_out.items()]
         spans = {name: _span(table["date"]) for name, table in self.tables().items()}
-        names = {name for table in self.tables().values() for name in table["series"].unique()}
-        return spans | {"series": len(names), "left_out": left_out}
+        return spans | {"series": len(self.names()), "left_out": left_out}
 
     def save(self, folder: str | Path) -> None:
         for name, table in self.tables().items():
@@ -102,9 +118,16 @@ class Splits:
 
 def each_series(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each series' name and part of `rows`, which are sorted by series. Nothing is copied."""
-    codes, names = pd.factorize(rows["series"])
-    for name, ends in zip(names, pairwise([0, *np.bincount(codes).cumsum()]), strict=True):
-        yield name, rows.iloc[slice(*ends)]
+    for own in in_blocks(rows, size=1):
+        yield own["series"].iloc[0], own
+
+
+def in_blocks(rows: pd.DataFrame, size: int) -> list[pd.DataFrame]:
+    """`rows`, which are sorted by series, in blocks of whole series and about `size` rows."""
+    counts = np.bincount(pd.factorize(rows["series"])[0])
+    starts = counts.cumsum() - counts
+    _, firsts = np.unique(starts // size, return_index=True)
+    return [rows.iloc[slice(*ends)] for ends in pairwise([*starts[firsts], len(rows)])]
 
 
 def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Timestamp | None]:

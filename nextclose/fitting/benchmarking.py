@@ -70,8 +70,8 @@ def run_benchmarks(
     histories: Sequence[History],
     schedules: Iterable[Schedule],
     engine: Engine,
-) -> tuple[Benchmarks, list[pd.DataFrame]]:
-    """The benchmarks for models on these `schedules`, and the table of each one's forecasts."""
+) -> tuple[Benchmarks, Iterator[pd.DataFrame]]:
+    """The benchmarks for models on these `schedules`, and each one's table, made when asked for."""
     question = question.with_season(histories)
     listed = list_benchmarks(question, schedules, len(histories) > 1)
     dates, split = (np.concatenate([getattr(h, k) for h in histories]) for k in ("dates", "split"))
@@ -82,16 +82,19 @@ def run_benchmarks(
     tasks = [partial(_benchmark_task, question, alone, histories[g], first_rows[g]) for g in groups]
     results = replace(engine, keep_in=None).run(lambda: tasks, len(tasks), "benchmarks")
 
-    wanted, tables = rows_from(histories, first_rows), []
-    for own in listed:
+    wanted = rows_from(histories, first_rows)
+
+    def table_of(own: Benchmark) -> pd.DataFrame:
         if own in alone:
             forecasts = np.concatenate([result.arrays.pop(own.name) for result in results])
         else:
             forecasts = benchmark_forecasts(question, own, histories, cuts[own])[wanted]
         table = forecast_table(own.name, histories, np.flatnonzero(wanted), forecasts[None])
-        tables.append(table.dropna(subset="forecast"))
+        return table.dropna(subset="forecast")
+
     calibration = _calibrate(question, [histories[group] for group in groups], engine)
-    return Benchmarks(forecasters=listed, season=question.season, calibration=calibration), tables
+    benchmarks = Benchmarks(forecasters=listed, season=question.season, calibration=calibration)
+    return benchmarks, map(table_of, listed)
 
 
 def benchmark_forecasts(

@@ -29,8 +29,11 @@ class ModelFacts(Settings):
     # What a model that explains itself used in the test: by feature, and by step, oldest first.
     importance: dict[str, float] = Field(default_factory=dict)
     attention: list[float] = Field(default_factory=list)
+    # By lookback: how many windows the training, validation and test splits have.
+    windows: dict[str, list[int]] = Field(default_factory=dict)
     mixes: list[Mix] = Field(default_factory=list)  # an ensemble's, in date order
     pretrained: bool = False
+    checksum: str | None = None  # of its pretrained weights
     released: str | None = None  # when its pretrained weights were published, if that is known
 
     @property

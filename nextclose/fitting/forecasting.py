@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.periods import TEST
 from nextclose.core.schedules import Schedule
+from nextclose.datasets.columns import IN_UNIVERSE
 from nextclose.datasets.history import rows_from
 from nextclose.datasets.splits import Splits
 from nextclose.fitting.calls import forecast_once, require_finite
@@ -27,14 +28,28 @@ from nextclose.fitting.table import forecast_table
 from nextclose.fitting.training import Trained
 from nextclose.inputs.recipes import FittedInput
 from nextclose.models.contract import ModelSettings, Weights, model_code
-from nextclose.preparing.rows import Rows
-from nextclose.preparing.windowing import missing_in_test, outside_training_range, scale_of
+from nextclose.preparing.windowing import (
+    count_windows,
+    make_rows,
+    missing_in_test,
+    outline,
+    outside_training_range,
+    scale_of,
+)
 from nextclose.questions.contract import BaseQuestion
 
 # A task makes about this many forecasts, so that quick ones do not wait for workers to start.
 FORECASTS_PER_TASK = 250_000
 
-Job = tuple[list[Weights], Rows, np.ndarray]  # each seed's weights, their rows, and the origins
+
+class Group(NamedTuple):
+    """The series that one task forecasts."""
+
+    fitted: FittedInput | None
+    splits: Splits
+    origins: np.ndarray  # among the rows of these series
+    others: tuple[int, int]  # how many of the study's series come before them, and how many after
+    season: int  # as in `Rows`; it is found on all series together
 
 
 def forecast_model(
@@ -45,18 +60,18 @@ def forecast_model(
     choice: Choice,
     fitted: FittedInput | None,
     splits: Splits,
-    rows: Rows,
     engine: Engine,
     remembered: Remembered | None = None,
 ) -> tuple[pd.DataFrame, ModelFacts]:
     """The table of the chosen candidate's forecasts from each of its origins, the last included.
 
-    `rows` are `splits` with the input `fitted` applied, which refits learn afresh. An ensemble's
-    table is empty, since its forecasts are made from its members' when all are lined up.
+    The input `fitted` is applied to `splits` a group of series at a time, and refits learn it
+    afresh. An ensemble's table is empty: its forecasts are made from its members' in the line-up.
     """
-    chosen, histories = choice.candidate, splits.histories()
+    chosen, histories = choice.candidate, splits.only_dates().histories()
     alone = candidate_of(trained.record, chosen).settings(settings)
-    fits, origins = trained.record["candidates"][chosen]["fits"], rows.origins(alone.lookbacks[0])
+    fits, rows = trained.record["candidates"][chosen]["fits"], outline(question, fitted, histories)
+    origins = rows.origins(alone.lookbacks[0])
     first_rows = (after_training if settings.pretrained else first_origins)(histories)
     origins = origins[rows_from(histories, first_rows)[origins]]
     facts: dict[str, Any] = {
@@ -68,39 +83,53 @@ def forecast_model(
         table = forecast_table(name, histories, origins[:0], np.empty((1, 0, rows.horizon)))
         return table, ModelFacts(**facts, mixes=choice.mixes)
 
-    scale = scale_of(question, fitted, histories)
     if settings.pretrained:
         memory, weights = remembered or Remembered(), trained.weights[f"{chosen}/0"]
+        rows, scale = (
+            make_rows(question, None, splits),
+            scale_of(question, None, splits.histories()),
+        )
         paths = memory.forecasts(name, alone, weights, rows, origins, engine)
         table = forecast_table(name, histories, origins, scale.to_outcomes(origins, paths[None]))
-        return table, ModelFacts(**facts, pretrained=True, released=fits[0].get("released"))
+        facts |= {"checksum": fits[0].get("sha256"), "released": fits[0].get("released")}
+        return table, ModelFacts(**facts, pretrained=True)
 
     recipe = fitted.settings if fitted else None
     question = replace(question, calendar=fitted.calendar if fitted else None)
+    season = None if fitted else question.with_season(splits.histories()).season
     refits = plan_refits(question, settings, trained, chosen, rows, origins, recipe, splits)
     seeds = alone.seed_count()
-    # A pooled model forecasts from all origins at once, and any other from each series' share.
-    shares = np.split(origins, [] if alone.pooled else np.searchsorted(origins, rows.starts[1:-1]))
-    count = min(len(shares), math.ceil(len(origins) * seeds / FORECASTS_PER_TASK))
-
-    def job(number: int) -> Job:
-        own = [trained.weights.get(f"{chosen}/{number * seeds + s}", {}) for s in range(seeds)]
-        if alone.pooled:
-            return own, rows, origins
-        return own, rows.only(number), shares[number] - rows.starts[number]
+    together = IN_UNIVERSE in splits.train or (recipe and recipe.compares_series)
+    count = min(len(histories), math.ceil(len(origins) * seeds / FORECASTS_PER_TASK))
+    groups = np.array_split(np.arange(len(histories)), 1 if together else count)
 
     def tasks() -> Iterator[Task]:
-        for numbers in np.array_split(np.arange(len(shares)), count):
-            yield partial(_forecast_task, alone, [job(number) for number in numbers])
+        for group in groups:
+            names, (start, stop) = (
+                rows.names[group].tolist(),
+                rows.starts[[group[0], group[-1] + 1]],
+            )
+            weights = [
+                [trained.weights.get(f"{chosen}/{fit * seeds + s}", {}) for s in range(seeds)]
+                for fit in ([0] if alone.pooled else group)
+            ]
+            own = origins[(origins >= start) & (origins < stop)] - start
+            others = (int(group[0]), len(histories) - int(group[-1]) - 1)
+            data = Group(
+                fitted.only(names) if fitted else None, splits.only(names), own, others, season or 0
+            )
+            yield partial(
+                _forecast_task, question, alone, weights, data, sorted(set(settings.lookbacks))
+            )
         yield from refits.tasks()
 
     # Only refits are slow enough to be worth the fit cache.
     engine = engine if refits.places else replace(engine, keep_in=None)
-    results = engine.run(tasks, count + len(refits.places), f"models.{name}")
+    results = engine.run(tasks, len(groups) + len(refits.places), f"models.{name}")
+    results, refitted = results[: len(groups)], results[len(groups) :]
 
-    scaled = np.concatenate([result.arrays["forecasts"] for result in results[:count]], axis=1)
-    by_seed = scale.to_outcomes(origins, scaled)
-    for place, result in zip(refits.places, results[count:], strict=True):
+    by_seed = np.concatenate([result.arrays.pop("forecasts") for result in results], axis=1)
+    for place, result in zip(refits.places, refitted, strict=True):
         by_seed[place] = result.arrays["forecasts"]
     try:
         require_finite(by_seed.mean(axis=0), rows, origins)
@@ -109,30 +138,54 @@ def forecast_model(
 
     if fitted:
         importance, attention = (_mean(results, key) for key in ("importance", "attention"))
+        counts = np.sum([result.arrays["windows"] for result in results], axis=0)
         facts |= {
             "input": fitted.settings.model_dump(mode="json"),
             # A refit drops and selects features anew, so it may read any column of the input.
             "reads": fitted.takes if settings.refit_every else fitted.reads,
             "outside_range": outside_training_range(fitted, splits),
             "missing_inputs": missing_in_test(fitted, splits),
-            "importance": dict(zip(rows.features.tolist(), importance, strict=False)),
+            "importance": dict(zip(trained.record["features"], importance, strict=False)),
             "attention": attention,
+            "windows": dict(
+                zip(map(str, sorted(set(settings.lookbacks))), counts.tolist(), strict=True)
+            ),
         }
     return forecast_table(name, histories, origins, by_seed), ModelFacts(**facts)
 
 
-def _forecast_task(settings: ModelSettings, jobs: list[Job]) -> Result:
-    """Each seed's forecasts and, from a model that explains itself, what it used in the test."""
+def _forecast_task(
+    question: BaseQuestion,
+    settings: ModelSettings,
+    weights: list[list[Weights]],
+    group: Group,
+    lookbacks: list[int],
+) -> Result:
+    """Each seed's forecasts, and the number of windows in each split for each of `lookbacks`.
+
+    `weights` has those of each seed, for each series or for the one pooled fit. A model that
+    explains itself also says what it used in the test.
+    """
     (lookback,) = settings.lookbacks
     explain = getattr(model_code(settings.kind), "explain", None)
-    forecasts, explained = [], []
-    for fits, rows, origins in jobs:
-        forecasts.append([forecast_once(settings, weights, rows, origins) for weights in fits])
+    every = replace(make_rows(question, group.fitted, group.splits), season=group.season)
+    if settings.pooled:
+        before, after = group.others
+        jobs = [(replace(every, series_before=before, series_after=after), group.origins)]
+    else:
+        shares = np.split(group.origins, np.searchsorted(group.origins, every.starts[1:-1]))
+        jobs = [(every.only(n), own - every.starts[n]) for n, own in enumerate(shares)]
+    scaled, explained = [], []
+    for fits, (rows, origins) in zip(weights, jobs, strict=True):
+        scaled.append([forecast_once(settings, own, rows, origins) for own in fits])
         if explain and len(tested := rows.windows(lookback, rows.origins(lookback, TEST))):
-            explained += [explain(settings, weights, tested) for weights in fits]
+            explained += [explain(settings, own, tested) for own in fits]
     keys = {key for own in explained for key in own}
     arrays = {key: np.array([own[key] for own in explained if key in own]) for key in keys}
-    return Result(arrays | {"forecasts": np.concatenate(forecasts, axis=1)}, {})
+    scale = scale_of(question, group.fitted, group.splits.histories())
+    arrays["forecasts"] = scale.to_outcomes(group.origins, np.concatenate(scaled, axis=1))
+    arrays["windows"] = np.array([count_windows(every, own) for own in lookbacks])
+    return Result(arrays, {})
 
 
 def _mean(results: list[Result], key: str) -> list[float]:

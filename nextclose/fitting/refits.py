@@ -41,7 +41,10 @@ def plan_refits(
     recipe: InputSettings | None,
     splits: Splits,
 ) -> Refits:
-    """The refits of candidate number `chosen`; none unless `refit_every` is set."""
+    """The refits of candidate number `chosen`; none unless `refit_every` is set.
+
+    `rows` need only be the `outline` of the model's rows.
+    """
     if settings.refit_every is None:
         return Refits(list, [])
     alone = candidate_of(trained.record, chosen).settings(settings)

@@ -1,6 +1,6 @@
 """Forecasts on disk: the benchmarks' in data/benchmarks, and each model's in data/forecasts."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ from nextclose.fitting.benchmarking import Benchmarks
 from nextclose.fitting.facts import ModelFacts
 
 
-def save_benchmarks(data: Path, benchmarks: Benchmarks, tables: list[pd.DataFrame]) -> None:
+def save_benchmarks(data: Path, benchmarks: Benchmarks, tables: Iterable[pd.DataFrame]) -> None:
     write_json(data / "benchmarks/facts.json", benchmarks.model_dump())
     for benchmark, table in zip(benchmarks.forecasters, tables, strict=True):
         write_table(data / f"benchmarks/{benchmark.name}.parquet", table)

@@ -1,7 +1,7 @@
 """Stop an input that looks ahead on training rows, and say which settings to change."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,14 @@ class LookAheadError(StudyError):
 def refuse_look_ahead(
     key: str,
     series: Mapping[str, pd.DataFrame],
-    tables: Mapping[str, Mapping[str, np.ndarray]],
+    foreseeing: Iterable[tuple[str, Mapping[str, np.ndarray]]],
     sources: Mapping[str, FeatureSource],
     kind: str,
 ) -> None:
     """Raise if the input at `key` of params.yaml holds something from after its origin.
 
-    `series` has each series' training rows, `tables` the features made from them, and `sources`
-    the source of each feature.
+    `series` has each series' training rows, and `sources` the source of each feature. `foreseeing`
+    gives the name and features of each series for which `shows_foresight` holds.
     """
     longest = max(series.values(), key=len).reset_index(drop=True)
     everything = list(dict.fromkeys(sources.values()))
@@ -65,14 +65,12 @@ def refuse_look_ahead(
                 ", or use a file whose bars end at their close",
             )
 
-    # A feature that uses only past closes cannot leak, however well it forecasts.
-    suspects = {feature: source for feature, source in sources.items() if source.columns}
-    culprits, evidence = [], ""
-    for name, rows in series.items():
+    suspects, culprits, evidence = _suspects(sources), [], ""
+    for name, table in foreseeing:
         # The search goes on without each culprit, so that one change of settings removes them all.
         while suspects:
-            owners, columns = _regressors(rows, tables[name], suspects)
-            if not (found := foresight(rows, columns, kind, len(series))):
+            owners, columns = _regressors(series[name], table, suspects)
+            if not (found := foresight(series[name], columns, kind, len(series))):
                 break
             culprits += dict.fromkeys(owners[position] for position in found.columns)
             suspects = {f: source for f, source in suspects.items() if source not in culprits}
@@ -86,6 +84,24 @@ def refuse_look_ahead(
         delay = ", or give the true delay in covariates.delays" * bool(read - set(MARKET_COLUMNS))
         quantity = ". If this is no traded price, set data.kind to quantity" * (kind == "price")
         raise refuse(culprits, evidence, delay + quantity)
+
+
+def shows_foresight(
+    rows: pd.DataFrame,
+    table: Mapping[str, np.ndarray],
+    sources: Mapping[str, FeatureSource],
+    kind: str,
+    series_count: int,
+) -> bool:
+    """Whether the features in `table`, made from one series' `rows`, hold its next move."""
+    if not (suspects := _suspects(sources)):
+        return False
+    return foresight(rows, _regressors(rows, table, suspects)[1], kind, series_count) is not None
+
+
+def _suspects(sources: Mapping[str, FeatureSource]) -> dict[str, FeatureSource]:
+    """A feature that uses only past closes cannot leak, however well it forecasts."""
+    return {feature: source for feature, source in sources.items() if source.columns}
 
 
 def _bars_are_stamped_early(rows: pd.DataFrame, series_count: int) -> bool:

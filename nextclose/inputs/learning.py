@@ -1,31 +1,38 @@
 """Learn an input from training rows: which features to keep, their scalers, and the steps."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result
 from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import IN_UNIVERSE, KEYS, MARKET_COLUMNS, Form
 from nextclose.datasets.spacing import Spacing
-from nextclose.datasets.splits import each_series
+from nextclose.datasets.splits import each_series, in_blocks
+from nextclose.inputs.blocks import run_blocks, stacked
 from nextclose.inputs.calendar import calendar_for
 from nextclose.inputs.cross_section import BY_DATE, is_common
-from nextclose.inputs.leaks import refuse_look_ahead
+from nextclose.inputs.leaks import refuse_look_ahead, shows_foresight
 from nextclose.inputs.recipes import (
-    Dropped,
     Features,
     FittedInput,
     InputSettings,
     SeriesState,
-    stacked,
     unscaled_features,
 )
 from nextclose.inputs.sources import trace
 from nextclose.inputs.steps import Scaler, Step, fit_scaler, fit_step, unselected
+from nextclose.inputs.survey import fullest_series, survey, uninformative
+
+# A task takes whole series, and about this many rows.
+ROWS_PER_TASK = 250_000
+# What all series share is learned from at most about this many rows, so that memory stays bounded.
+SHARED_ROWS = 2_000_000
 
 
 def fit_input(
@@ -35,6 +42,7 @@ def fit_input(
     kind: str | None = "price",
     window: int | None = None,
     calendar: str | None = None,
+    engine: Engine | None = None,
 ) -> FittedInput:
     """Learn the input `name` from `train`, which holds training rows and nothing later.
 
@@ -56,43 +64,60 @@ def fit_input(
             f"params.yaml: {key}.steps compares the series on each date, but there is only one. "
             "Remove that step, or use data with more tickers."
         )
-    tables = {
-        series: unscaled_features(name, settings, forms, rows) for series, rows in groups.items()
-    }
-    if window:
-        tables = {series: _latest(table, window, settings) for series, table in tables.items()}
-    spacings = {series: Spacing.of(rows["date"], calendar) for series, rows in groups.items()}
-    dropped = _uninformative(list(tables.values()))
+    features_of = partial(_features, name, settings, forms, window)
+    blocks = in_blocks(train, ROWS_PER_TASK)
+    surveys = run_blocks(
+        [partial(survey, features_of, own) for own in blocks], name, settings, engine
+    )
+    dropped, fullest = uninformative(surveys), groups[fullest_series(surveys)]
+    names = list(surveys[0].record["checksums"])
+    kept = [feature for feature in names if feature not in dropped]
     # Refits skip the look-ahead check, so they need not know which features use the bars.
     ignored = (*KEYS, "close") if kind else (*KEYS, *MARKET_COLUMNS)
-    fullest = max(
-        groups, key=lambda series: sum(np.isfinite(x).sum() for x in tables[series].values())
-    )
     candidates = [column for column in train if column not in ignored]
-    traced = trace(columns, settings.features, groups[fullest], candidates)
-    sources = dict(zip(list(tables[fullest])[1:], traced, strict=True))
+    sources = dict(
+        zip(names[1:], trace(columns, settings.features, fullest, candidates), strict=True)
+    )
+
+    sample = _shared_rows(train, settings, window)
+    check = (
+        partial(shows_foresight, sources=sources, kind=kind, series_count=len(groups))
+        if kind
+        else None
+    )
+    learn = partial(
+        _learn_each, features_of, kept, settings.scaler, calendar, check, sample["date"].unique()
+    )
+    learned = run_blocks([partial(learn, own) for own in blocks], name, settings, engine)
     if kind:
-        refuse_look_ahead(key, groups, tables, sources, kind)
-    kept = [feature for feature in tables[fullest] if feature not in dropped]
-    learned = train.groupby("series").tail(window) if window else train
-    shared, states = None, {}
+        foreseeing = [series for own in learned for series in own.record["foreseeing"]]
+        refuse_look_ahead(
+            key, groups, ((s, features_of(groups[s])) for s in foreseeing), sources, kind
+        )
+    states = {
+        series: SeriesState.model_validate(state)
+        for own in learned
+        for series, state in own.record["states"].items()
+    }
+    values, following = (
+        stacked((own.arrays.pop(part) for own in learned), len(sample))
+        for part in ("values", "following")
+    )
+    shared, steps = None, []
     if IN_UNIVERSE in train:
         # Series that only join later must not shape the scaler, as that they will is not yet known.
-        ranked = learned[IN_UNIVERSE].to_numpy() > 0
-        members = (_joined(tables.values(), feature)[ranked] for feature in kept)
-        shared = _fit_series(settings.scaler, kept, members, spacings[fullest])
-    else:
-        states = {
-            series: _fit_series(settings.scaler, kept, [own[f] for f in kept], spacings[series])
-            for series, own in tables.items()
-        }
-    steps = []
+        members = values[sample[IN_UNIVERSE].to_numpy() > 0].T
+        shared = _fit_series(settings.scaler, kept, members, Spacing.of(fullest["date"], calendar))
     if settings.steps:
-        # Each series' features are let go of as soon as they are scaled.
-        scaled = ((shared or states[s]).scale(tables.pop(s), settings.fills_first) for s in groups)
-        table = pd.DataFrame(stacked(scaled, len(learned)), columns=kept, copy=False)
+        for series, own in sample.groupby("series").indices.items():
+            state = shared or states[series]
+            values[own] = state.scale(
+                dict(zip(kept, values[own].T, strict=True)), settings.fills_first
+            )
+            following[own] = state.scaler.transform(following[own, None])[:, 0]
         common = [data_columns.label(column) for column in columns if is_common(train, column)]
-        steps = _fit_steps(settings, table, learned, common)
+        table = pd.DataFrame(values, columns=kept, copy=False)
+        steps = _fit_steps(settings, table, pd.Series(following), sample, common)
     passed_over = unselected(kept, steps)
     extras = [column for column in train if column not in (*KEYS, *MARKET_COLUMNS, IN_UNIVERSE)]
 
@@ -115,32 +140,67 @@ def fit_input(
     )
 
 
-def _latest(features: Features, window: int, settings: InputSettings) -> Features:
+def _features(
+    name: str,
+    settings: InputSettings,
+    forms: dict[str, Form],
+    window: int | None,
+    rows: pd.DataFrame,
+) -> Features:
+    """The unscaled features of one series' `rows`, or of the last `window` of them."""
+    features = unscaled_features(name, settings, forms, rows)
+    if not window:
+        return features
     latest = {name: values[-window:].copy() for name, values in features.items()}
     if settings.target != "level":
         latest[settings.target][0] = np.nan  # The move into the first row began before the window.
     return latest
 
 
-def _joined(series: Iterable[Features], name: str) -> np.ndarray:
-    return np.concatenate([features[name] for features in series])
+def _shared_rows(train: pd.DataFrame, settings: InputSettings, window: int | None) -> pd.DataFrame:
+    """The keys of the rows that the steps, and the scaler of a universe, learn from.
+
+    If there are too many, they are those of a fixed random sample of the dates.
+    """
+    rows = train.filter([*KEYS, IN_UNIVERSE])
+    if not settings.steps and IN_UNIVERSE not in train:
+        return rows.iloc[:0]
+    rows = rows.groupby("series").tail(window) if window else rows
+    if len(rows) <= SHARED_ROWS:
+        return rows
+    dates = pd.Series(np.unique(rows["date"]))
+    return rows[rows["date"].isin(dates.sample(frac=SHARED_ROWS / len(rows), random_state=0))]
 
 
-def _uninformative(series: list[Features]) -> dict[str, Dropped]:
-    """The features to drop. The target's own past, which is the first, always stays."""
-    dropped: dict[str, Dropped] = {}
-    own_past, *others = series[0]
-    seen = {hashlib.sha1(_joined(series, own_past).data).digest(): own_past}
-    for name in others:
-        values = _joined(series, name)
-        known = values[~np.isnan(values)]
-        if len(known) == 0:
-            dropped[name] = Dropped(reason="empty")
-        elif np.ptp(known) == 0:
-            dropped[name] = Dropped(reason="constant")
-        elif (original := seen.setdefault(hashlib.sha1(values.data).digest(), name)) != name:
-            dropped[name] = Dropped(reason="duplicate", duplicate_of=original)
-    return dropped
+def _learn_each(
+    features_of: Callable[[pd.DataFrame], Features],
+    kept: list[str],
+    scaler: Scaler,
+    calendar: str | None,
+    foresees: Callable[[pd.DataFrame, Mapping[str, np.ndarray]], bool] | None,
+    shared_dates: np.ndarray,
+    rows: pd.DataFrame,
+) -> Result:
+    """Fit each series' scaler in a block of `rows`, and name those that seem to look ahead.
+
+    The arrays are the unscaled `values` of the `kept` features on the `shared_dates`, and the
+    target's own past on the `following` rows.
+    """
+    states, foreseeing, values, following = {}, [], [], []
+    for series, own in each_series(rows):
+        features = features_of(own)
+        columns = [features[name] for name in kept]
+        if foresees and foresees(own, features):
+            foreseeing.append(series)
+        if IN_UNIVERSE not in rows:
+            state = _fit_series(scaler, kept, columns, Spacing.of(own["date"], calendar))
+            states[series] = state.model_dump(exclude_unset=True)
+        shared = own["date"].iloc[-len(columns[0]) :].isin(shared_dates).to_numpy()
+        values.append(np.column_stack([column[shared] for column in columns]))
+        # A series' last training row has none that follows: that would be a validation value.
+        following.append(np.append(columns[0][1:], np.nan)[shared])
+    arrays = {"values": np.concatenate(values), "following": np.concatenate(following)}
+    return Result(arrays, {"states": states, "foreseeing": foreseeing})
 
 
 def _fit_series(
@@ -160,14 +220,16 @@ def _fit_series(
 
 
 def _fit_steps(
-    settings: InputSettings, table: pd.DataFrame, rows: pd.DataFrame, common: list[str]
+    settings: InputSettings,
+    table: pd.DataFrame,
+    target: pd.Series,
+    rows: pd.DataFrame,
+    common: list[str],
 ) -> list[Step]:
     """`table` has the scaled features of `rows`. The `common` ones are the same for all series."""
     import scipy.linalg  # noqa: F401 (the thread limit reaches only libraries that are loaded)
     from threadpoolctl import threadpool_limits
 
-    # A series' last training row has no target: that would be a validation value.
-    target = table[settings.target].groupby(rows["series"].array).shift(-1)
     ranked = np.asarray(rows.get(IN_UNIVERSE, 1.0)) > 0
     members = slice(None) if ranked.all() else ranked
     steps: list[Step] = []

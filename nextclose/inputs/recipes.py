@@ -5,8 +5,8 @@ to the training mean; then the steps. Steps are fitted over all series together,
 means the same in each. The series of a universe share their scaler too.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, dropwhile, takewhile
+from collections.abc import Iterable
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Literal, Self
 
@@ -161,16 +161,6 @@ def unscaled_features(
             label += "_"
         features[label] = np.where(np.isfinite(values), values, np.nan)
     return features
-
-
-def stacked(parts: Iterator[np.ndarray], rows: int) -> np.ndarray:
-    """The `parts` one below another. They are taken in turn, so memory never holds all twice."""
-    first, start = next(parts), 0
-    values = np.empty((rows, *first.shape[1:]), first.dtype)
-    for part in chain([first], parts):
-        values[start : start + len(part)] = part
-        start += len(part)
-    return values
 
 
 def _own_past(name: str, target: Target, rows: pd.DataFrame) -> np.ndarray:

@@ -43,7 +43,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
     forecasts = np.tile(weights["intercept"], (len(windows), 1))
-    for block in _blocks(len(windows), windows.rows.shape[1] + forecasts.shape[1]):
+    for block in windows.blocks(SMALL_BLOCK, windows.rows.shape[1] + forecasts.shape[1]):
         # This avoids a matrix product, whose rounding would depend on the number of windows.
         for age, coefficients in enumerate(weights["coefficients"][::-1]):
             rows = windows.rows[windows.origins[block] - age].astype(float)
@@ -97,20 +97,23 @@ def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
     """
     from scipy.optimize import minimize
 
-    x = _centred(train)[0]
-    spreads, axes = np.linalg.eigh(x.T @ x)
     count, horizon = train.targets.shape
-    blocks = [train.take(block) for block in _blocks(count, len(axes))]
+    blocks = [train.take(block) for block in train.blocks(SMALL_BLOCK)]
+    totals, products = np.zeros(1), np.zeros(1)
+    for block in blocks:
+        inputs = block.values().reshape(len(block), -1).astype(float)
+        totals, products = totals + inputs.sum(axis=0), products + inputs.T @ inputs
+    spreads, axes = np.linalg.eigh(products - np.outer(totals, totals) / count)
 
     def sums(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best intercept (H,), and the inputs' sums weighted by outcome over forecast."""
         logs, weighted = [], []
         for block in blocks:
             inputs = block.values().reshape(len(block), -1).astype(float)
-            errors = block.targets - inputs @ flat
-            logs.append(errors.max(axis=0))
-            ratios = np.exp(errors - logs[-1])
-            weighted.append(np.vstack([ratios.sum(axis=0), inputs.T @ ratios]))
+            errors = np.ascontiguousarray((block.targets - inputs @ flat).T)
+            logs.append(errors.max(axis=1))
+            ratios = np.exp(errors - logs[-1][:, None])
+            weighted.append(np.vstack([ratios.sum(axis=1), (ratios @ inputs).T]))
         # Each block was divided by its largest ratio, so that none could overflow.
         largest = np.max(logs, axis=0)
         total = np.einsum("bh,bfh->fh", np.exp(logs - largest), weighted)
@@ -123,7 +126,6 @@ def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
         loss = count * intercept.sum() + (totals @ flat).sum() + alpha * (flat**2).sum() / 2
         return loss, (basis.T @ (totals[:, None] - weighted + alpha * flat)).ravel()
 
-    totals = np.sum([block.values().sum(axis=0, dtype=float).ravel() for block in blocks], axis=0)
     flat, fits = np.zeros((len(axes), horizon)), []
     for alpha in penalties:
         scales = np.sqrt(np.maximum(spreads, 1e-9 * count) + alpha)
@@ -134,11 +136,6 @@ def _gamma_regressions(train: Windows, penalties: np.ndarray) -> list[Weights]:
         coefficients = flat.reshape(train.lookback, -1, horizon).transpose(0, 2, 1).copy()
         fits.append({"coefficients": coefficients, "intercept": sums(flat)[0]})
     return fits
-
-
-def _blocks(windows: int, width: int) -> list[slice]:
-    size = max(SMALL_BLOCK // width, 1)
-    return [slice(start, start + size) for start in range(0, windows, size)]
 
 
 def _centred(train: Windows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -67,11 +67,7 @@ def fit(settings: Settings, train: Windows, validation: Windows | None, seed: in
 def predict(settings: Settings, weights: Weights, windows: Windows) -> np.ndarray:
     forecasts = np.zeros(windows.targets.shape)
     for step, booster in _boosters(weights).items():
-        for block in _blocks(windows):
-            columns = _columns(windows.take(block), step)
-            scores = booster.predict(columns, raw_score=True, num_threads=1)
-            # LightGBM would take a broken input for a missing one, and forecast all the same.
-            forecasts[block, step] = np.where(np.isfinite(columns).all(axis=1), scores, np.nan)
+        forecasts[:, step] = _scores(booster, windows, step)
     return forecasts
 
 
@@ -112,16 +108,14 @@ def _boost(
 ) -> str:
     """The trees for one step, in LightGBM's text format. It is empty if none is worth keeping."""
     lightgbm, parameters = _lightgbm(), lightgbm_parameters(settings, train.loss, seed)
-    data = lightgbm.Dataset(_columns(train, step), _labels(train, step))
+    data = _dataset(train, step, parameters)
     if validation is None or settings.patience is None:
         return str(lightgbm.train(parameters, data, limit).model_to_string())
 
-    columns, labels = _columns(validation, step), _labels(validation, step)
+    held_out = _dataset(validation, step, parameters, reference=data)
     stop = lightgbm.early_stopping(settings.patience, verbose=False)
-    booster = lightgbm.train(
-        parameters, data, limit, [data.create_valid(columns, labels)], callbacks=[stop]
-    )
-    scores = booster.predict(columns, raw_score=True, num_threads=1)
+    booster = lightgbm.train(parameters, data, limit, [held_out], callbacks=[stop])
+    scores = _scores(booster, validation, step)
     baseline, own = (
         training_losses(train.loss, forecasts, validation.targets[:, step].astype(float))
         for forecasts in (0.0, scores)
@@ -131,21 +125,44 @@ def _boost(
     return booster.model_to_string() if gain.mean() > gain.std() / np.sqrt(len(gain)) else ""
 
 
+def _scores(booster: Any, windows: Windows, step: int) -> np.ndarray:
+    scores = np.empty(len(windows))
+    for block in windows.blocks(BLOCK):
+        columns = _columns(windows.take(block), step)
+        own = booster.predict(columns, raw_score=True, num_threads=1)
+        # LightGBM would take a broken input for a missing one, and forecast all the same.
+        scores[block] = np.where(np.isfinite(columns).all(axis=1), own, np.nan)
+    return scores
+
+
 def _columns(windows: Windows, step: int) -> np.ndarray:
     """A row per window. The origin's own row already holds the calendar of the first step."""
-    width, known_ahead = windows.lookback * windows.rows.shape[1], windows.ahead.shape[2]
-    columns = np.empty((len(windows), width + known_ahead * bool(step)), np.float32)
-    for block in _blocks(windows):
-        own = windows.take(block)
-        columns[block, :width] = own.values().reshape(len(own), -1)
-        if step:
-            columns[block, width:] = own.ahead[own.origins, step]
-    return columns
+    columns = windows.values().reshape(len(windows), -1)
+    return np.hstack([columns, windows.ahead[windows.origins, step]]) if step else columns
 
 
-def _blocks(windows: Windows) -> list[slice]:
-    size = max(BLOCK // (windows.lookback * windows.rows.shape[1]), 1)
-    return [slice(start, start + size) for start in range(0, len(windows), size)]
+def _dataset(windows: Windows, step: int, parameters: dict[str, Any], reference: Any = None) -> Any:
+    """The windows sorted into LightGBM's bins, which are those of `reference` if that is given."""
+    lightgbm, labels = _lightgbm(), _labels(windows, step)
+    first, *others = windows.blocks(BLOCK)
+    if not others:
+        return lightgbm.Dataset(_columns(windows, step), labels, reference, params=parameters)
+
+    class Reader(lightgbm.Sequence):  # type: ignore[misc, name-defined]
+        batch_size = first.stop
+
+        def __len__(self) -> int:
+            return len(windows)
+
+        def __getitem__(self, which: int | slice) -> np.ndarray:
+            if isinstance(which, slice):
+                return _columns(windows.take(which), step)
+            # LightGBM reads a sample of single rows to place its bins, and wants them as doubles.
+            return self[which : which + 1][0].astype(float)
+
+    # Binning so many windows takes longer than boosting, and its result is the same on two threads.
+    threads = {"num_threads": 2}
+    return lightgbm.Dataset(Reader(), labels, reference, params=parameters | threads).construct()
 
 
 def _labels(windows: Windows, step: int) -> np.ndarray:

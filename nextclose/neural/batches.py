@@ -68,7 +68,7 @@ def gather(windows: Windows, runs: np.ndarray) -> Batch:
     known = present[..., None] & ~np.isnan(targets)
     return Batch(
         rows=windows.rows.take(np.concatenate([earlier, origins], axis=-1), axis=0),
-        ahead=windows.ahead.take(origins, axis=0),
+        ahead=windows.ahead.take(origins, axis=0).astype(np.float32, copy=False),
         series=windows.series[numbers[..., 0]].astype(np.int32),
         targets=np.where(known, targets, np.float32(0)),
         known=known.astype(np.float32),

@@ -1,6 +1,5 @@
 """Apply a fitted input to many series, a block of them at a time."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -8,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from nextclose.core.parallel.engine import Engine
-from nextclose.core.parallel.tasks import Result, Task
-from nextclose.datasets.splits import each_series
+from nextclose.core.parallel.tasks import Result
+from nextclose.datasets.splits import each_series, in_blocks
+from nextclose.inputs.blocks import run_blocks, stacked
 from nextclose.inputs.calendar import fields_ahead
-from nextclose.inputs.recipes import FittedInput, stacked
+from nextclose.inputs.recipes import FittedInput
 
 # A task takes whole series, and about this many rows.
 ROWS_PER_TASK = 100_000
@@ -25,31 +25,23 @@ def features_of(
     `rows` are sorted by series and date. The last K features are the next date's calendar, so that
     every kind of model has the same information.
     """
-    starts = np.append(0, np.bincount(pd.factorize(rows["series"])[0]).cumsum())
-    _, firsts = np.unique(starts[:-1] // ROWS_PER_TASK, return_index=True)
-    blocks = [slice(*ends) for ends in pairwise([*starts[firsts], len(rows)])]
-
-    def tasks() -> Iterator[Task]:
-        for block in blocks:
-            own = rows.iloc[block]
-            yield partial(_task, fitted.only(own["series"].unique()), own, horizon)
-
-    # Only indicators take long enough to be worth sending to other processes.
-    engine = engine if engine and fitted.settings.features else Engine()
-    results = engine.run(tasks, len(blocks), f"inputs.{fitted.name}")
+    blocks = in_blocks(rows, ROWS_PER_TASK)
+    tasks = [partial(_task, fitted.only(own["series"].unique()), own, horizon) for own in blocks]
+    results = run_blocks(tasks, fitted.name, fitted.settings, engine)
 
     def joined(key: str) -> np.ndarray:
         return stacked((result.arrays.pop(key) for result in results), len(rows))
 
     names, calendar = (results[0].record[key] for key in ("features", "calendar"))
     ahead = joined("ahead")
+    spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, blocks)]))]
     if fitted.settings.compares_series:
         table = fitted.compare(pd.DataFrame(joined("features"), columns=names, copy=False), rows)
-        names, parts = list(table.columns), (table.iloc[block].to_numpy() for block in blocks)
+        names, parts = list(table.columns), (table.iloc[own].to_numpy() for own in spans)
     else:
         parts = (result.arrays.pop("features") for result in results)
-    pairs = zip(parts, blocks, strict=True)
-    values = (np.hstack([own, ahead[block, 0]], dtype=np.float32) for own, block in pairs)
+    pairs = zip(parts, spans, strict=True)
+    values = (np.hstack([own, ahead[span, 0]], dtype=np.float32) for own, span in pairs)
     return [*names, *calendar], stacked(values, len(rows)), ahead
 
 

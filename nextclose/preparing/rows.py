@@ -46,6 +46,9 @@ class Rows:
     season: int = 0  # in rows, for a model without an input; 0 if there is none
     # In a universe, models are not told which series a window is from: some have yet to list.
     anonymous: bool = False
+    # If these are only some of the series of a pooled fit: how many others come before and after.
+    series_before: int = 0
+    series_after: int = 0
 
     @property
     def horizon(self) -> int:
@@ -83,8 +86,12 @@ class Rows:
             ahead=self.ahead,
             origins=origins,
             targets=self.targets[origins],
-            series=np.zeros_like(origins) if self.anonymous else self.series_of(origins),
-            series_count=1 if self.anonymous else len(self.names),
+            series=np.zeros_like(origins)
+            if self.anonymous
+            else self.series_before + self.series_of(origins),
+            series_count=1
+            if self.anonymous
+            else self.series_before + len(self.names) + self.series_after,
             lookback=lookback,
             loss=self.loss,
             starts=self.starts[:-1] + unused,

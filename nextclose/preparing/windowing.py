@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -41,46 +40,51 @@ def make_rows(
     question: BaseQuestion, fitted: FittedInput | None, splits: Splits, engine: Engine | None = None
 ) -> Rows:
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
+    rows = _with_targets(question, fitted, splits)
     if fitted is None:
-        return _value_rows(question, splits.histories())
+        return rows
     features, values, ahead = features_of(fitted, splits.history(), question.horizon, engine)
-    histories = splits.histories()
-    targets = question.targets(histories, _input_scale(question, fitted, histories))
+    return replace(rows, values=values, ahead=ahead, features=np.array(features))
+
+
+def outline(
+    question: BaseQuestion, fitted: FittedInput | None, histories: Sequence[History]
+) -> Rows:
+    """The rows that `make_rows` would give, with no features and with every target unknown."""
+    shape = (sum(map(len, histories)), question.horizon)
     return Rows(
-        **_layout(question, histories),
-        values=values,
-        ahead=ahead,
-        targets=np.ascontiguousarray(targets, np.float32),
-        features=np.array(features),
-        warm_up=warm_up_rows(fitted.settings.target),
-        anonymous=IN_UNIVERSE in splits.train,
+        names=np.array([history.name for history in histories]),
+        starts=np.cumsum([0, *map(len, histories)]),
+        dates=np.concatenate([history.dates for history in histories]),
+        split=np.concatenate([history.split for history in histories]),
+        values=np.empty((shape[0], 0)),
+        ahead=np.empty((*shape, 0), np.float32),
+        targets=np.broadcast_to(np.nan, shape),
+        features=np.array([]),
+        warm_up=warm_up_rows(fitted.settings.target if fitted else "level"),
+        loss=question.training_loss,
+        kind=question.kind,
     )
 
 
-def _value_rows(question: BaseQuestion, histories: Sequence[History]) -> Rows:
-    """The rows of a model that has no input."""
+def _with_targets(question: BaseQuestion, fitted: FittedInput | None, splits: Splits) -> Rows:
+    """The `outline` with its targets and, for a model without an input, its one feature."""
+    histories = splits.histories()
+    rows = outline(question, fitted, histories)
+    if fitted:
+        # A price that has no logarithm is refused, by name, when its features are made.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            targets = question.targets(histories, _input_scale(question, fitted, histories))
+        targets = np.ascontiguousarray(targets, np.float32)
+        return replace(rows, targets=targets, anonymous=IN_UNIVERSE in splits.train)
     series = [question.values(history) for history in histories]
-    values = np.concatenate(series)[:, None]
-    return Rows(
-        **_layout(question, histories),
-        values=values,
-        ahead=np.empty((len(values), question.horizon, 0), np.float32),
+    return replace(
+        rows,
+        values=np.concatenate(series)[:, None],
         targets=np.concatenate([next_values(own, question.horizon) for own in series]),
         features=np.array(["value"]),
-        warm_up=0,
         season=question.with_season(histories).season or 0,
     )
-
-
-def _layout(question: BaseQuestion, histories: Sequence[History]) -> dict[str, Any]:
-    return {
-        "names": np.array([history.name for history in histories]),
-        "starts": np.cumsum([0, *map(len, histories)]),
-        "dates": np.concatenate([history.dates for history in histories]),
-        "split": np.concatenate([history.split for history in histories]),
-        "loss": question.training_loss,
-        "kind": question.kind,
-    }
 
 
 def scale_of(
@@ -95,14 +99,15 @@ def scale_of(
 def _input_scale(
     question: BaseQuestion, fitted: FittedInput, histories: Sequence[History]
 ) -> Scale:
-    scales = []
+    centre, unit = np.empty((2, sum(map(len, histories)), question.horizon))
+    start = 0
     for history in histories:
-        state = fitted.state_of(history.name)
+        state, span = fitted.state_of(history.name), slice(start, start + len(history))
         assert state.scaler.scale is not None
         own = OwnPast(fitted.settings.target, state.mean[0], state.scaler.scale[0])
-        scales.append(question.scale(history, own))
-    centre, unit = zip(*((scale.centre, scale.unit) for scale in scales), strict=True)
-    return Scale(np.concatenate(centre), np.concatenate(unit), scales[0].logarithmic)
+        scale = question.scale(history, own)
+        centre[span], unit[span], start = scale.centre, scale.unit, span.stop
+    return Scale(centre, unit, scale.logarithmic)
 
 
 def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: str) -> None:
@@ -131,12 +136,9 @@ def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: 
             )
 
 
-def shapes(rows: Rows, lookback: int) -> dict[str, list[int]]:
-    """Each split's (samples, time steps, features)."""
-    return {
-        name: [len(rows.origins(lookback, split)), lookback, len(rows.features)]
-        for split, name in enumerate(SPLITS)
-    }
+def count_windows(rows: Rows, lookback: int) -> list[int]:
+    """How many windows each split has."""
+    return [len(rows.origins(lookback, split)) for split in range(len(SPLITS))]
 
 
 def worked_sample(rows: Rows, splits: Splits, lookback: int) -> pd.DataFrame:
@@ -164,8 +166,9 @@ def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, flo
     if not fitted.settings.fills_first:
         return {}  # Compared within its date, a feature cannot drift out of range.
     counts, first, tested = [], splits.test["date"].to_numpy().min(), 0
-    each = list(each_series(splits.history()))
-    for series, rows in each[:: math.ceil(len(each) / SAMPLED_SERIES)]:
+    names = splits.names()
+    sampled = splits.only(names[:: math.ceil(len(names) / SAMPLED_SERIES)])
+    for series, rows in each_series(sampled.history()):
         state = fitted.state_of(series)
         values = state.unscaled(fitted.unscaled(rows))[rows["date"].to_numpy() >= first]
         tested += len(values)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 # Without a validation split, this last share of the training windows stands in for one.
 HELD_OUT = 0.2
@@ -19,7 +18,8 @@ class Windows:
     """
 
     rows: np.ndarray  # (R, F) float32, scaled
-    ahead: np.ndarray  # (R, H, K) float32, calendar fields of the H steps after a row; K may be 0
+    # (R, H, K) calendar fields of the H steps after a row: float32, or bool if all K are flags.
+    ahead: np.ndarray
     origins: np.ndarray  # (N,) ascending positions in `rows`
     targets: np.ndarray  # (N, H) float32; 0 is the question's baseline, and NaN is not yet known
     series: np.ndarray  # (N,) which of the `series_count` series a window is from
@@ -42,6 +42,14 @@ class Windows:
             series=self.series[which],
         )
 
+    def blocks(self, numbers: int, width: int | None = None) -> list[slice]:
+        """The windows in blocks of about so many `numbers`, if each takes up `width` of them.
+
+        The default width is that of a window written out.
+        """
+        size = max(numbers // (width or self.lookback * self.rows.shape[1]), 1)
+        return [slice(start, start + size) for start in range(0, len(self), size)]
+
     def hold_out(self) -> tuple["Windows", "Windows"]:
         """The earlier and the last windows of each series."""
         place = np.arange(len(self)) - np.searchsorted(self.series, self.series)
@@ -50,10 +58,7 @@ class Windows:
 
     def values(self) -> np.ndarray:
         """The windows written out, oldest step first: (N, lookback, F)."""
-        shape = (self.lookback, self.rows.shape[1])
-        if not len(self):
-            return np.empty((0, *shape), self.rows.dtype)
-        return sliding_window_view(self.rows, shape)[self.origins - (self.lookback - 1), 0]
+        return self.rows.take(self.origins[:, None] + np.arange(1 - self.lookback, 1), axis=0)
 
     def past(self, window: int, later: int = 0) -> np.ndarray:
         """The first feature from the start of a window's series to `later` rows past its origin."""

@@ -28,7 +28,6 @@ class Question(BaseQuestion):
     outcome_name = "close"
     error_name = "rmse"
     error_power = 0.5
-    is_calibrated = True
     figures_in_units = ("mae", "rmse")
 
     @property

@@ -92,13 +92,16 @@ class BaseQuestion:
     error_power: ClassVar[float] = 1.0  # the error is the mean loss to this power
     reference: ClassVar[str] = "persistence"  # the benchmark whose error the others' are divided by
     training_loss: ClassVar[str] = "squared_error"  # what models minimise, on their targets
-    is_calibrated: ClassVar[bool] = False  # whether it defines `calibrate`
     # Figures in the series' own units, which are never summarised over several series.
     figures_in_units: ClassVar[tuple[str, ...]] = ()
 
     @property
     def name(self) -> str:
         return type(self).__module__.rpartition(".")[2]
+
+    @property
+    def is_calibrated(self) -> bool:
+        return type(self).calibrate is not BaseQuestion.calibrate
 
     @property
     def ratio_name(self) -> str:
@@ -221,9 +224,11 @@ class BaseQuestion:
         raise NotImplementedError
 
     def losses(self, forecasts: Lineup) -> Lineup:
-        table = forecasts.values
-        losses = self.loss(forecasts.cases[["observed"]].to_numpy(), table.to_numpy())
-        return Lineup(forecasts.cases, pd.DataFrame(losses, table.index, table.columns))
+        table, observed = forecasts.values, forecasts.cases[["observed"]].to_numpy()
+        losses = np.empty(table.shape, order="F")
+        for place, (_, own) in enumerate(table.items()):  # one at a time, to bound the memory
+            losses[:, [place]] = self.loss(observed, own.to_numpy()[:, None])
+        return Lineup(forecasts.cases, pd.DataFrame(losses, table.index, table.columns, copy=False))
 
     def weights(self, history: History) -> np.ndarray:
         """The weight of each loss in the test of significance, known at its origin: (R, H)."""

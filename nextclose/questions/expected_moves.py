@@ -60,21 +60,40 @@ def fit_garch(moves: np.ndarray, signed: bool = True) -> Recursion:
     if not moves.any():
         return EWMA
     with hiding("matplotlib"):  # Loading it would make the stage a sixth slower.
-        from arch.univariate import GARCH, Normal, StudentsT, ZeroMean
+        from arch.univariate import GARCH, Normal, StudentsT
+    from scipy.optimize import minimize
 
     # The optimiser needs moves of about unit size. Student's t keeps one crash from ruling the fit.
     variance = np.mean(moves**2)
-    model = ZeroMean(
-        moves / np.sqrt(variance),
-        volatility=GARCH(p=1, o=int(signed), q=1),
-        distribution=StudentsT() if signed else Normal(),
-        rescale=False,
-    )
+    scaled, path = moves / np.sqrt(variance), np.empty(len(moves))
+    model, errors = GARCH(p=1, o=int(signed), q=1), StudentsT() if signed else Normal()
+    count, first, limits = model.num_params, model.backcast(scaled), model.variance_bounds(scaled)
+    loadings, least = model.constraints()
+    loadings = np.pad(loadings, [(0, 0), (0, errors.num_params)])
+
+    def loss(terms: np.ndarray) -> float:
+        model.compute_variance(terms[:count], scaled, path, first, limits)
+        return -float(errors.loglikelihood(terms[count:], scaled, path)) / len(scaled)
+
+    # This is what arch's own `fit` does, in half the time: that differentiates each of its linear
+    # constraints numerically at every step.
     with warnings.catch_warnings(action="ignore"):
-        fit = model.fit(disp="off", show_warning=False)
-    omega, alpha, gamma, beta = (fit.params.get(name, 0.0) for name in GARCH_TERMS)
-    if fit.convergence_flag != 0 or not np.isfinite(fit.loglikelihood):
+        fit = minimize(
+            loss,
+            np.append(model.starting_values(scaled), errors.starting_values(scaled)),
+            method="SLSQP",
+            bounds=model.bounds(scaled) + errors.bounds(scaled),
+            constraints={
+                "type": "ineq",
+                "fun": lambda x: loadings @ x - least,
+                "jac": lambda _: loadings,
+            },
+            tol=1e-8,
+        )
+    if not (fit.success and np.isfinite(fit.fun)):
         return EWMA
+    terms = dict(zip(model.parameter_names(), fit.x.tolist(), strict=False))
+    omega, alpha, gamma, beta = (terms.get(name, 0.0) for name in GARCH_TERMS)
     return Recursion("gjr_garch", omega * variance, alpha, gamma, beta)
 
 

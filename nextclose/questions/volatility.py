@@ -71,7 +71,7 @@ class Question(BaseQuestion):
         return np.maximum(training_losses("qlike", np.log(forecasts), np.log(observed)), 0)
 
     def losses(self, forecasts: Lineup) -> Lineup:
-        for row, column in np.argwhere(forecasts.values.to_numpy() <= 0)[:1]:
+        for row, column in np.argwhere(forecasts.values <= 0)[:1]:
             case, value = forecasts.cases.iloc[row], forecasts.values.iloc[row, column]
             raise StudyError(
                 f"{forecasts.values.columns[column]}: the forecast of {case['series']!r} from "

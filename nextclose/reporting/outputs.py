@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextclose.core.files import read_json
 from nextclose.core.moments import write_moment
-from nextclose.core.tables import read_csv
+from nextclose.core.tables import read_csv, read_predictions
 from nextclose.scoring.results import Standing, Verdicts
 
 
@@ -46,10 +46,12 @@ class Described:
 
     @classmethod
     def load(cls, metrics: Path) -> Self:
-        tables = ("scores", "predictions", "test_predictions", "next")
         return cls(
             study=DescribedVerdicts.model_validate(read_json(metrics / "verdicts.json")),
-            **{name: read_csv(metrics / f"{name}.csv") for name in tables},
+            scores=read_csv(metrics / "scores.csv"),
+            predictions=read_predictions(metrics / "predictions.csv"),
+            test_predictions=read_predictions(metrics / "test_predictions.csv"),
+            next=read_csv(metrics / "next.csv"),
             details=read_details(metrics),
         )
 

@@ -1,14 +1,17 @@
 """Every forecaster's table lined up with the outcomes, so that all are scored on the same cases."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from nextclose.core.errors import StudyError
 from nextclose.core.moments import write_moment
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result, Task
 from nextclose.core.periods import TEST, TRAIN, UNUSED, VALIDATION
 from nextclose.datasets.history import History
 from nextclose.fitting.benchmarking import Benchmarks
@@ -17,6 +20,9 @@ from nextclose.fitting.facts import ModelFacts
 from nextclose.fitting.origins import first_benchmark_origins, forecasts_training_dates
 from nextclose.questions.contract import BaseQuestion, Lineup
 from nextclose.scoring.settings import EvaluateSettings
+
+# A task takes whole series and about this many cases, so that few studies wait for workers.
+CASES_PER_TASK = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,10 @@ class Scoring:
     settings: EvaluateSettings
     assumed_delays: Collection[str]  # the columns whose publication delay was not declared
     configurations: int  # tried on these test dates, the present models included
-    lineup: Lineup  # every case, scored or not
+    first_rows: Sequence[int]  # for each series, the first row that `lineup` has cases from
+    lineup: Lineup  # every case from those rows on, scored or not
     seeds: Mapping[str, pd.DataFrame]  # each fit's forecasts, for a model that averages several
+    engine: Engine = field(default_factory=Engine)  # where the work on each series runs
 
     @cached_property
     def tested(self) -> Lineup:
@@ -54,12 +62,29 @@ class Scoring:
     def by_series(self) -> Iterator[tuple[History, int, slice]]:
         """Each series, the first of its rows that `lineup` has, and where its cases are there."""
         start = 0
-        for history, first in zip(
-            self.histories, first_benchmark_origins(self.histories), strict=True
-        ):
+        for history, first in zip(self.histories, self.first_rows, strict=True):
             stop = start + (len(history) - first) * self.question.horizon
             yield history, first, slice(start, stop)
             start = stop
+
+    def in_parts(self, work: Callable[["Scoring"], Result], label: str) -> list[Result]:
+        """The results of `work` on each group of series, as if that group were the whole study."""
+        each = list(self.by_series())
+        groups = [list(own) for _, own in groupby(each, lambda one: one[2].start // CASES_PER_TASK)]
+
+        def tasks() -> Iterator[Task]:
+            for group in groups:
+                histories, first_rows, spans = zip(*group, strict=True)
+                span = slice(spans[0].start, spans[-1].stop)
+                lineup = Lineup(self.lineup.cases.iloc[span], self.lineup.values.iloc[span])
+                yield partial(
+                    work,
+                    replace(
+                        self, histories=histories, first_rows=first_rows, lineup=lineup, seeds={}
+                    ),
+                )
+
+        return self.engine.run(tasks, len(groups), label)
 
 
 def line_up(
@@ -80,7 +105,8 @@ def line_up(
     names = [benchmark.name for benchmark in benchmarks.forecasters]
     for name in models:
         question.check_model_name(name, names)
-    cases = question.weighted_cases(histories, first_benchmark_origins(histories))
+    first_rows = first_benchmark_origins(histories)
+    cases = question.weighted_cases(histories, first_rows)
     if not forecasts_training_dates(histories):
         cases.loc[cases["split"] == TRAIN, "split"] = UNUSED
     origins = pd.MultiIndex.from_frame(cases.loc[cases["horizon"] == 1, ["series", "origin_date"]])
@@ -112,7 +138,16 @@ def line_up(
         )
     tried = max(configurations, len(models))
     return Scoring(
-        question, histories, benchmarks, models, settings, assumed_delays, tried, lineup, seeds
+        question,
+        histories,
+        benchmarks,
+        models,
+        settings,
+        assumed_delays,
+        tried,
+        first_rows,
+        lineup,
+        seeds,
     )
 
 

@@ -16,8 +16,11 @@ SHOWS_ITS_SPACING = 20
 
 def score_table(question: BaseQuestion, lineup: Lineup, judged: pd.DataFrame) -> pd.DataFrame:
     """A row per split, series, model and horizon. `judged` has the verdicts of the test rows."""
-    scored = lineup.where(lineup.cases["split"] != UNUSED)
-    table = question.figures(scored, ["split", "series", "horizon"]).reset_index()
+    scored, steps = lineup.cases["split"] != UNUSED, lineup.cases["horizon"]
+    each_step = (lineup.where(scored & (steps == step)) for step in steps[scored].unique())
+    table = pd.concat(
+        question.figures(own, ["split", "series", "horizon"]) for own in each_step
+    ).reset_index()
     order = pd.Categorical(table["model"], lineup.values.columns)
     table = table.assign(order=order).sort_values(["split", "series", "order", "horizon"])
     table = table[table["dates"] > 0].assign(split=lambda rows: np.take(SPLITS, rows["split"]))

@@ -33,10 +33,7 @@ def run(table, block, horizon=1, recipe=RECIPE, ends=ENDS, calendar=None):
     trained = training.train_model("m", settings, make_rows(question, fitted, known), 1, Engine())
     validated = Validated("m", trained.record, trained.validation, fitted)
     chosen, trials = choose(question, known.histories(), [validated])["m"]
-    rows = make_rows(question, fitted, splits)
-    made, _ = forecast_model(
-        question, "m", settings, trained, chosen, fitted, splits, rows, Engine()
-    )
+    made, _ = forecast_model(question, "m", settings, trained, chosen, fitted, splits, Engine())
     return made, trials
 
 
@@ -201,7 +198,6 @@ def test_a_model_may_have_no_weights_but_must_return_a_column_per_step(
         Choice(candidate=0),
         fitted,
         splits,
-        rows,
         Engine(),
     )
     assert len(forecast_model(*arguments)[0]) == 395

@@ -12,7 +12,7 @@ from dvc.repo import Repo
 DRAWING = {"plot_validation", "plot", "report"}
 SCORING = {"ledger", "evaluate", "plot", "report"}
 CHOOSING = {"check_models", "validate_lookback", "plot_validation"}
-READING = {"fetch", "clean", "split", "window@ridge", "window@lstm"}
+READING = {"fetch", "clean", "split"}
 PREDICTING = {"predict@ridge", "predict@lstm", "benchmarks"}
 
 # Loaded by every Python process of the first run, to note what each stage reads and writes.

@@ -54,7 +54,7 @@ def evaluate(
     benchmarks, tables = run_benchmarks(
         question, histories, [own.schedule for own in models.values()], Engine()
     )
-    tables += [made.assign(forecaster=name) for name, made in forecasts.items()]
+    tables = [*tables, *(made.assign(forecaster=name) for name, made in forecasts.items())]
     scoring = line_up(
         question, histories, tables, benchmarks, models, settings, configurations, assumed
     )

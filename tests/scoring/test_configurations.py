@@ -47,11 +47,13 @@ def empty_study(tmp_path, monkeypatch):
 
 def tried(
     *, prices=PRICES, files=NOISE, start=None, split=None, delays=None, recipe=None, models=None,
-    question="close", horizon=1, seed=1, calendar=None, end=None, **keys,
+    question="close", horizon=1, seed=1, calendar=None, end=None, dropped=(), weights=None,
+    **keys,
 ):  # fmt: skip
     """Run the ledger stage with these changes to a small study, and return its count."""
     prices = prices[prices["date"] >= start] if start else prices
     prices = prices[prices["date"] <= end] if end else prices
+    prices = prices[~prices["date"].isin(pd.to_datetime(list(dropped)))]
     split, joining = SplitSettings(**split or {}), CovariateSettings(delays=delays or {})
     ends = boundaries(prices["date"], split)
     rows, joined = join_covariates(prices, [("file", files)], joining, ends[0], "price")
@@ -74,6 +76,8 @@ def tried(
             inputs,
             joined,
             splits,
+            dropped,
+            {"m": weights} if weights else {},
         )
     )
     return configurations_tried(journal.LEDGER)
@@ -102,6 +106,20 @@ def test_what_is_the_same_configuration():
     ):
         assert tried(**same) == 1, same
     assert tried(search={"alpha": [100]}) == tried(search={"alpha": [100.0]}) == 2
+
+
+def test_dropping_a_test_date_that_was_scored_is_another_try():
+    assert tried(split=FROZEN) == tried(split=FROZEN, dropped=[day(300)]) == 1
+    # A wrong row among the appended days has never been scored.
+    assert tried(prices=LONGER, split=FROZEN, dropped=[day(1050)]) == 1
+    assert tried(prices=LONGER, split=FROZEN, dropped=[day(900), day(1050)]) == 2
+    assert tried(prices=LONGER, split=FROZEN, dropped=[day(1050), day(950)]) == 3
+    for repeated in ([day(1050)], [day(1050), day(900)]):
+        assert tried(prices=LONGER, split=FROZEN, dropped=repeated) == 3
+
+
+def test_other_pretrained_weights_under_one_name_are_another_try():
+    assert [tried(weights=own) for own in ("aaa", "bbb", "aaa")] == [1, 2, 2]
 
 
 def test_a_calendar_counts_only_where_it_changes_the_input():

@@ -14,7 +14,7 @@ _loaded_libraries = cache(ThreadpoolController)
 
 
 class Result(NamedTuple):
-    arrays: dict[str, Any]  # NumPy arrays, text or bytes
+    arrays: dict[str, Any]  # NumPy arrays, text or bytes; tables too, if the fit cache is off
     record: dict[str, Any]  # anything that JSON can hold
 
 

@@ -36,10 +36,10 @@ FORECASTING = ("benchmarks", "predict", "ledger", "evaluate")
 
 # While these steps run, the files with later rows are hidden. Altering the data is not enough,
 # because a choice among a few candidates could come out the same by luck even if it read them.
-WITH_TEST_ROWS = ("data/clean", "data/split/test.parquet", "data/windows/*/all.npz")
+WITH_TEST_ROWS = ("data/clean", "data/split/test.parquet")
 HIDDEN_FROM = {
     "fit_scaler": (*WITH_TEST_ROWS, "data/split/validation.parquet"),
-    **dict.fromkeys(CHOOSING, WITH_TEST_ROWS),
+    **dict.fromkeys(("window", *CHOOSING), WITH_TEST_ROWS),
 }
 
 
@@ -91,7 +91,7 @@ def audit_study(root: Path, scratch: Path) -> Iterator[str]:
         f"Cut at the end of training, {write_moment(train_end)}: "
         "the same scalers, steps and inputs."
     )
-    count = _compare_inputs(real.root, train_end, validation_end)
+    count = _compare_inputs(real.root, train_end, validation_end, in_test)
     yield f"Cut at {count} more dates, from the first row on: the same inputs."
     last = validation_end or train_end
     _compare(real, stages, last, leave_out=FORECASTING)
@@ -133,7 +133,7 @@ def _compare(
 
 
 def _compare_inputs(
-    root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | None
+    root: Path, train_end: pd.Timestamp, validation_end: pd.Timestamp | None, in_test: pd.Timestamp
 ) -> int:
     """Compare model inputs alone, which is quick, at many more cuts.
 
@@ -150,7 +150,7 @@ def _compare_inputs(
     )
     # All models of an input get the same rows, so only its first model is checked.
     users = {model.get("input"): name for name, model in reversed(params["models"].items())}
-    inputs = {model: Plan.load(root / f"data/plans/{model}.json").input for model in users.values()}
+    plans = {model: Plan.load(root / f"data/plans/{model}.json") for model in users.values()}
 
     # The rules of a question's own columns are fixed in the same way.
     question, real = load_question(partial(value_at, params)), Splits.load(root / "data/split")
@@ -163,17 +163,23 @@ def _compare_inputs(
 
     splits = prepared(data)
     history = splits.history()
-    rows = {model: make_rows(question, fitted, splits) for model, fitted in inputs.items()}
+    rows = {model: make_rows(question, plan.input, splits) for model, plan in plans.items()}
     dates = history["date"].drop_duplicates().sort_values()
     early = np.geomspace(1, len(dates) - 1, 8).astype(int) - 1
     cuts = dates.iloc[np.union1d(early, np.arange(len(dates))[-8:-1])]
-    cuts = pd.concat([cuts, data.last_bars_before_news(joined, train_end)]).drop_duplicates()
+    cuts = pd.concat(
+        [cuts, data.last_bars_before_news(joined, train_end), pd.Series([in_test])]
+    ).drop_duplicates()
     for cut in cuts:
         altered = prepared(data.altered(cut, joined))
         _refuse("split", cut, list(table_differences(history, altered.history(), "date", cut)))
-        for model, fitted in inputs.items():
-            after = make_rows(question, fitted, altered)
-            _refuse(f"window@{model}", cut, list(row_differences(rows[model], after, [], cut)))
+        for model, plan in plans.items():
+            after = make_rows(question, plan.input, altered)
+            _refuse(
+                f"window@{model}",
+                cut,
+                list(row_differences(rows[model], after, plan.lookbacks, cut)),
+            )
     return len(cuts)
 
 

@@ -31,12 +31,12 @@ def stage_differences(
         before, after = (Splits.load(run / "data/split").history() for run in runs)
         yield from table_differences(before, after, "date", cut)
     elif stage.step == "window":
-        (folder,) = stage.outputs
-        lookbacks = [int(key) for key in read_json(first / folder / "summary.json")["shapes"]]
-        rows, altered = (Rows.load(run / folder / "all.npz") for run in runs)
+        file, model = stage.outputs[0], stage.name.partition("@")[2]
+        lookbacks = read_json(first / f"data/plans/{model}.json")["lookbacks"]
+        rows, altered = (Rows.load(run / file) for run in runs)
         yield from row_differences(rows, altered, lookbacks, cut)
-        if choices_made and differing_files(*runs, [f"{folder}/fit.npz"]):
-            yield f"{folder}/fit.npz, which training reads, differs"
+        if choices_made and differing_files(*runs, [file]):
+            yield f"{file}, which training reads, differs"
     elif stage.step == "predict":
         before, after = (read_table(run / stage.outputs[0] / "forecasts.parquet") for run in runs)
         yield from table_differences(before, after, "origin_date", cut)

@@ -125,7 +125,7 @@ def overview(results: Results) -> Grid:
     settled = table[~table["verdict"].isin(["no_evidence", "benchmark"])]
     found: dict[str, list[str]] = {}
     for (series, model, verdict), own in settled.groupby(["series", "model", "verdict"]):
-        steps = f" at step {listing(list(map(str, own['horizon'])))}"
+        steps = f" at step{'s' * (len(own) > 1)} {listing(list(map(str, own['horizon'])), 6)}"
         found.setdefault(series, []).append(
             f"{model} {verdict}{steps * (results.style.horizon > 1)}"
         )
@@ -139,15 +139,20 @@ def overview(results: Results) -> Grid:
 def decisions(results: Results) -> Grid:
     """What cleaning did or noticed, in the series and then in the covariate files."""
     sources = [("", results.cleaning), *((c["file"], c) for c in results.cleaning["covariates"])]
+    # Series that had the same decision on the same dates share a line.
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    for file, record in sources:
+        for own in record["decisions"]:
+            key = (file, own["note"], own["count"], tuple(own["dates"]))
+            alike.setdefault(key, []).extend(filter(None, [own["series"]]))
     table = pd.DataFrame(
         {
-            "where": " ".join(filter(None, [file, decision["series"]])) or None,
-            "note": decision["note"],
-            "count": decision["count"],
-            "dates": listing(decision["dates"]) if decision["dates"] else None,
+            "where": " ".join(filter(None, [file, listing(series) if series else None])) or None,
+            "note": note,
+            "count": count,
+            "dates": listing(dates) if dates else None,
         }
-        for file, record in sources
-        for decision in record["decisions"]
+        for (file, note, count, dates), series in alike.items()
     )
     columns: dict[str, Column] = {
         "where": ("In", str),

@@ -6,7 +6,6 @@ if (picker) {
   const chart = document.querySelector("#picker svg");
   const body = document.querySelector("#next-table tbody");
   const pattern = body.rows[0].cloneNode(true);
-  pattern.cells[0].className = "prose"; // A forecaster's name may be too long for one line.
 
   const add = (tag, attributes, text = "") => {
     const shape = document.createElementNS(chart.namespaceURI, tag);
@@ -68,6 +67,8 @@ if (picker) {
     texts.forEach((text, place) => (row.cells[place].textContent = text));
     swatch.style.background = data.colours[texts[0]];
     row.cells[0].prepend(swatch);
+    // As in the page's other tables, only a long name may be broken.
+    row.cells[0].className = texts[0].length < 15 ? "unbroken" : "prose";
     return row;
   };
 

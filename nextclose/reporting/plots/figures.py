@@ -16,6 +16,7 @@ from matplotlib import dates, font_manager, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import blended_transform_factory
@@ -106,6 +107,9 @@ def with_legend(figure: Figure, entries: Sequence[Artist]) -> Figure:
 
 @styled()
 def png(figure: Figure, dpi: int) -> bytes:
+    # Laid out on the canvas and at the size at which it is drawn, each text is measured only once.
+    FigureCanvasAgg(figure)
+    figure.set_dpi(dpi)
     # With its layout engine still set, `savefig` would draw the figure twice.
     if engine := figure.get_layout_engine():
         engine.execute(figure)

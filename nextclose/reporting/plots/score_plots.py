@@ -127,7 +127,7 @@ def cumulative_gain(table: pd.DataFrame, style: Style) -> Figure:
 
 
 @styled()
-def periods(table: pd.DataFrame, style: Style) -> Figure:
+def periods(table: pd.DataFrame, style: Style) -> Figure | None:
     """Error by year and in other periods, from metrics/details/periods.csv; median series."""
     years = table.loc[table["grouping"] == "year", "dates"]
     # A few dates of a year at either end of the test are mostly noise, and would set the scale.
@@ -135,6 +135,8 @@ def periods(table: pd.DataFrame, style: Style) -> Figure:
     medians = table.astype({"period": str}).pivot_table(
         style.ratio_column, "period", "model", "median"
     )
+    if len(medians) == 1:
+        return None
     # Years sort before "calm" and "volatile", which a gap sets apart.
     is_year = medians.index.str.isdigit()
     every = -(-is_year.sum() // 4)

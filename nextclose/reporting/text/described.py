@@ -1,7 +1,7 @@
 """Add its sentences to an evaluation."""
 
 from nextclose.reporting.outputs import Described, DescribedStanding, DescribedVerdicts
-from nextclose.reporting.text import close, ranking, volatility, wording
+from nextclose.reporting.text import close, notes, ranking, volatility, wording
 from nextclose.reporting.text.models import confidence_set_notes
 from nextclose.scoring.results import Evaluation
 
@@ -9,26 +9,26 @@ from nextclose.scoring.results import Evaluation
 OWN_SENTENCES = {"close": close, "ranking": ranking, "volatility": volatility}
 # The notes that a question adds on the whole study.
 OWN_NOTES = {"close": close.study_notes, "volatility": volatility.study_notes}
-# The modules that stand in for `wording`, for questions whose score is not an error.
+# The modules that stand in for `wording` and `notes`, for questions whose score is not an error.
 OWN_WORDING = {"ranking": ranking}
 
 
 def describe(result: Evaluation) -> Described:
     study, details = result.verdicts, dict(result.details)
     own_sentences = OWN_SENTENCES.get(study.question)
-    words = OWN_WORDING.get(study.question, wording)
+    words, noting = (OWN_WORDING.get(study.question, usual) for usual in (wording, notes))
     pairs = details["pairs"].to_dict("records")
     sentences = {(p["model"], p["other"]): words.pair_sentence(p, study) for p in pairs}
     details["pairs"] = details["pairs"].assign(sentence=list(sentences.values()))
 
     models = {}
     for name, own in study.models.items():
-        notes = words.seed_notes(name, details["seeds"], study)
-        notes |= wording.untrained_notes(name, study)
+        about = noting.seed_notes(name, details["seeds"], study)
+        about |= notes.untrained_notes(name, study)
         if own_sentences and own.verdict != "benchmark":
-            notes |= own_sentences.model_notes(name, details, study)
+            about |= own_sentences.model_notes(name, details, study)
         sentence = words.verdict_sentence(name, study)
-        models[name] = DescribedStanding(**dict(own), sentence=sentence, notes=notes)
+        models[name] = DescribedStanding(**dict(own), sentence=sentence, notes=about)
     warnings = own_sentences.warnings(details, study) if own_sentences else []
     own_notes = OWN_NOTES[study.question](details, study) if study.question in OWN_NOTES else {}
     described = DescribedVerdicts(
@@ -36,11 +36,11 @@ def describe(result: Evaluation) -> Described:
         models=models,
         headline=words.headline(study),
         notes=confidence_set_notes(details["confidence_set"], study)
-        | words.study_notes(study)
+        | noting.study_notes(study)
         | own_notes,
-        caveats=words.caveats(study),
+        caveats=noting.caveats(study),
         inputs_compared=[sentences[pair] for pair in study.twins],
-        warnings=warnings + wording.input_warnings(details),
+        warnings=warnings + notes.input_warnings(details),
     )
     return Described(
         described, result.scores, result.predictions, result.test_predictions, result.next, details

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nextclose.core.words import counted
+from nextclose.reporting.text import notes as common_notes
 from nextclose.reporting.text import wording
 from nextclose.reporting.text.phrases import listing, p_text, percent, ratio
 from nextclose.scoring.close.trading import BEST_CASE
@@ -95,7 +96,7 @@ def seed_notes(name: str, seeds: pd.DataFrame, study: Verdicts) -> dict[str, str
 
 def study_notes(study: Verdicts) -> dict[str, str]:
     assert study.universe
-    notes = wording.study_notes(study)
+    notes = common_notes.study_notes(study)
     if "ruled_out" in notes:
         models = [own for name, own in study.models.items() if name not in study.benchmarks]
         highest = max(own.figure("ic_high") for own in models)
@@ -116,7 +117,7 @@ def study_notes(study: Verdicts) -> dict[str, str]:
 
 def caveats(study: Verdicts) -> list[str]:
     assert study.universe
-    found = wording.caveats(study)
+    found = common_notes.caveats(study)
     if not study.universe.stopped:
         found.append(
             "No series ends early, so these look like survivors. Stocks that failed or were bought "

@@ -10,7 +10,7 @@ from nextclose.scoring.results import Verdicts
 MEASURES = {
     "given": "the file's own values",
     "realised": "the sum of its squared intraday returns",
-    "gap_and_range": "the squared overnight gap plus the Garman-Klass estimate from its range",
+    "gap_and_range": "the Garman-Klass estimate from its range, plus the squared opening gap",
     "range": "the Garman-Klass estimate from its range and the previous close",
     "squared_return": "its squared return",
 }

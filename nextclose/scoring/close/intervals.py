@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from nextclose.core.parallel.tasks import Result
 from nextclose.questions.expected_moves import Recursion, expected_moves, pattern_of_moves
 from nextclose.scoring.lineup import Scoring
 
@@ -20,6 +21,17 @@ def forecast_intervals(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     Each is the forecast, give or take a volatility forecast times a quantile of past scaled errors.
     """
+    parts = scoring.in_parts(_reaches, "intervals")
+    index, reach = (
+        np.concatenate([own.arrays[key] for own in parts]) for key in ("cases", "reach")
+    )
+    forecasts = scoring.lineup.values.iloc[index]
+    floor = np.minimum(forecasts, 0) if scoring.question.kind == "price" else -np.inf
+    return np.maximum(forecasts - reach, floor), forecasts + reach
+
+
+def _reaches(scoring: Scoring) -> Result:
+    """The `cases` from each series' first test origin on, and how far their intervals `reach`."""
     question, table = scoring.question, scoring.lineup.values
     steps, reference = question.horizon, table.columns.get_loc(question.reference)
     errors = table.sub(scoring.lineup.cases["observed"], axis=0).abs().to_numpy()
@@ -44,10 +56,8 @@ def forecast_intervals(scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
                 scoring.settings.coverage,
             )
         reaches.append((widths * scale[start:]).reshape(-1, table.shape[1]))
-        index.append(np.arange(cases.start + start * steps, cases.stop))
-    forecasts, reach = table.iloc[np.concatenate(index)], np.concatenate(reaches)
-    floor = np.minimum(forecasts, 0) if question.kind == "price" else -np.inf
-    return np.maximum(forecasts - reach, floor), forecasts + reach
+        index.append(table.index[cases.start + start * steps : cases.stop])
+    return Result({"cases": np.concatenate(index), "reach": np.concatenate(reaches)}, {})
 
 
 def half_widths(

@@ -6,16 +6,19 @@ frozen as a date, and a delay that was assumed may be declared.
 """
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from nextclose.core.moments import last_moment_of
 from nextclose.datasets.columns import COVARIATE, IN_UNIVERSE, label
 from nextclose.datasets.covariates import DELAY, CovariateSettings, JoinedColumn, given_delays
+from nextclose.datasets.settings import split_row_name
 from nextclose.datasets.splits import Splits, SplitSettings
 from nextclose.inputs.calendar import fields_ahead
 from nextclose.inputs.recipes import FittedInput
@@ -43,6 +46,8 @@ class Run:
     inputs: Mapping[str, FittedInput]
     joined: list[JoinedColumn]
     splits: Splits
+    dropped: Sequence[str] = ()  # clean.drop_rows
+    checkpoints: Mapping[str, str] = field(default_factory=dict)  # pretrained weights' checksums
 
 
 class Recipe(BaseModel):
@@ -75,36 +80,72 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         key: FlexibleSetting(spellings=[str(given)], effect=date.isoformat())
         for key, (given, date) in ends.items()
     }
-    end = FlexibleSetting(
-        spellings=[str(run.end)], effect=run.splits.test["date"].max().isoformat()
+    weights = " ".join(
+        sorted(
+            run.checkpoints[own][:12]
+            for own in run.checkpoints.keys() & {name, *run.models[name].member_names()}
+        )
     )
-    if code:
-        choices["code"] = FlexibleSetting(spellings=[code], effect=code)
+    found = {"code": code, "universe": _universe(run.splits), "weights": weights}
+    checksums = {key: own for key, own in found.items() if own}
+    choices |= {key: FlexibleSetting(spellings=[own], effect=own) for key, own in checksums.items()}
     if columns:
         choices["delays"] = _delays(run, columns)
-    if universe := _universe(run.splits):
-        choices["universe"] = FlexibleSetting(spellings=[universe], effect=universe)
+    test_dates = _test_dates(run)
 
     def repeats(old: Configuration) -> bool:
         # Format 1 stored no choices, so such an entry adopts those of the first run to match it.
         return (
             _agrees(old.settings, recipe)
             and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
-            # A later clean.end only appends days. An earlier one selects the test dates, so it
-            # counts as a new configuration.
-            and (end.same_as(last := old.choices.get("end", end)) or end.effect > last.effect)
+            and _only_appends(test_dates, test_dates | old.choices)
             and ("delays" in old.choices or _same_delays(old.settings, run, columns))
         )
 
     # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
     settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
     settings |= {"end": run.end} if run.end else {}
-    settings |= {"code": code} if code else {}
-    settings |= {"universe": universe} if universe else {}
+    settings |= {"drop_rows": dropped} if (dropped := _rows_in(test_dates["drop_rows"])) else {}
+    settings |= checksums
     settings |= {"covariates": run.joining.model_dump()} if columns else {}
     keys = sorted(known, key=lambda key: not known[key].choices)
     key = next((key for key in keys if repeats(known[key])), short_hash(settings))
-    return key, Configuration(name=name, settings=settings, choices=choices | {"end": end})
+    return key, Configuration(name=name, settings=settings, choices=choices | test_dates)
+
+
+def _test_dates(run: Run) -> dict[str, FlexibleSetting]:
+    """The settings that pick among the test dates: the last, and the rows that are left out."""
+    last_before = pd.concat([run.splits.train["date"], run.splits.validation["date"]]).max()
+    dropped = sorted(
+        {row for row in run.dropped if last_moment_of(split_row_name(row)[1]) > last_before}
+    )
+    return {
+        "end": FlexibleSetting(
+            spellings=[str(run.end)], effect=run.splits.test["date"].max().isoformat()
+        ),
+        "drop_rows": FlexibleSetting(spellings=[], effect=json.dumps(dropped)),
+    }
+
+
+def _only_appends(new: Mapping[str, FlexibleSetting], old: Mapping[str, FlexibleSetting]) -> bool:
+    """Whether the `new` test dates are the `old` ones, perhaps with later ones added.
+
+    Cutting the test short or dropping rows of it selects the dates, and so is another try.
+    """
+    end = old["end"]
+    now, then = (
+        [
+            row
+            for row in _rows_in(own["drop_rows"])
+            if pd.Timestamp(split_row_name(row)[1]) <= pd.Timestamp(end.effect)
+        ]
+        for own in (new, old)
+    )
+    return now == then and (new["end"].same_as(end) or new["end"].effect > end.effect)
+
+
+def _rows_in(dropped: FlexibleSetting) -> list[str]:
+    return list(json.loads(dropped.effect))
 
 
 def _recipe(run: Run, name: str) -> Recipe:
@@ -214,7 +255,7 @@ def _universe(splits: Splits) -> str | None:
     """A checksum of who may be ranked before the test. New test dates leave it as it is."""
     if IN_UNIVERSE not in splits.train:
         return None
-    rows = splits.without_test().history()
+    rows = pd.concat([own[["series", IN_UNIVERSE]] for own in (splits.train, splits.validation)])
     return short_hash(rows[rows[IN_UNIVERSE] > 0].groupby("series").size().to_dict())
 
 

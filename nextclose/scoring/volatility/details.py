@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from nextclose.core.parallel.tasks import Result
 from nextclose.core.periods import TEST
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.spacing import Spacing
@@ -17,6 +18,7 @@ from nextclose.scoring.volatility.risk import LEVELS, back_test, value_at_risk
 TRADING_DAYS = {5: 252.0, 7: 365.25}
 # The columns of next.csv, in the order in which `value_at_risk` gives their figures.
 LOSSES = ["var_95", "var", "es_95", "es"]
+NEXT_KEYS = ["series", "model", "horizon"]
 RISK_COLUMNS = [
     "series", "model", "level", "dates", "breaches", "breach_rate", "kupiec_p", "christoffersen_p",
     "joint_score",
@@ -24,16 +26,19 @@ RISK_COLUMNS = [
 
 
 def add_volatility_details(result: Evaluation, scoring: Scoring) -> None:
-    kind = scoring.question.kind
-    measures = pd.DataFrame(_describe_measure(history, kind) for history in scoring.histories)
+    parts = [part.arrays for part in scoring.in_parts(_tables, "value at risk")]
+    keys = dict.fromkeys(key for part in parts for key in part)
+    tables = {
+        key: pd.concat([part[key] for part in parts if key in part], ignore_index=True)
+        for key in keys
+    }
+    measures = tables["measures"]
     rows_a_year = result.next["series"].map(measures.set_index("series")["rows_a_year"])
     added = pd.DataFrame(np.nan, range(len(result.next)), LOSSES)
-    result.details |= {"measures": measures, "risk": pd.DataFrame(columns=RISK_COLUMNS)}
-    # A file of variances has no returns, and so no distribution of losses.
-    if kind == "price":
-        keys = pd.MultiIndex.from_frame(result.next[["series", "model", "horizon"]])
-        added = _next_losses(scoring).reindex(keys)
-        result.details |= _back_tests(scoring)
+    next_losses = tables.pop("next", None)
+    result.details |= {"risk": pd.DataFrame(columns=RISK_COLUMNS)} | tables
+    if next_losses is not None:
+        added = result.next[NEXT_KEYS].merge(next_losses, "left", NEXT_KEYS)
         at_99 = result.details["risk"].query("level == 0.99").groupby("model")
         for name, totals in at_99[["breaches", "dates"]].sum().iterrows():
             result.verdicts.models[str(name)].add(breach_rate=totals["breaches"] / totals["dates"])
@@ -44,6 +49,15 @@ def add_volatility_details(result: Evaluation, scoring: Scoring) -> None:
         columns[f"{key}_price"] = columns[key] * result.next["last_close"]
     for key, values in columns.items():
         result.next.insert(result.next.columns.get_loc("verdict"), key, values)
+
+
+def _tables(scoring: Scoring) -> Result:
+    kind = scoring.question.kind
+    tables = {"measures": pd.DataFrame(_describe_measure(own, kind) for own in scoring.histories)}
+    # A file of variances has no returns, and so no distribution of losses.
+    if kind == "price":
+        tables |= {"next": _next_losses(scoring)} | _back_tests(scoring)
+    return Result(tables, {})
 
 
 def _describe_measure(history: History, kind: str) -> dict[str, object]:
@@ -103,7 +117,9 @@ def _next_losses(scoring: Scoring) -> pd.DataFrame:
                 found[history.name, name, step] = value_at_risk(
                     *own, len(deviations) - 1, step
                 ).ravel()
-    return pd.DataFrame(found.values(), pd.MultiIndex.from_tuples(found), LOSSES)
+    return pd.DataFrame(
+        found.values(), pd.MultiIndex.from_tuples(found, names=NEXT_KEYS), LOSSES
+    ).reset_index()
 
 
 def _back_tests(scoring: Scoring) -> dict[str, pd.DataFrame]:
@@ -125,4 +141,6 @@ def _back_tests(scoring: Scoring) -> dict[str, pd.DataFrame]:
             lines[name] = var[-1]
         dates = tested[["series", "origin_date", "target_date"]].astype({"series": str})
         paths.append(dates.join(pd.DataFrame({"observed_return": returns} | lines, dates.index)))
+    if not paths:  # All of these series ended before the test.
+        return {}
     return {"risk": pd.DataFrame(tests), "value_at_risk": pd.concat(paths, ignore_index=True)}

@@ -62,8 +62,9 @@ def choice_made_on_test_scores(study):
         from nextclose.fitting.training import Trained, forecast_once
         from nextclose.fitting.candidates import candidate_of
         from nextclose.models.contract import parse_model
-        from nextclose.preparing.rows import Rows
-        rows = Rows.load(f"data/windows/{name}/all.npz")
+        from nextclose.preparing.windowing import make_rows
+        fitted = Plan.load(f"data/plans/{name}.json").input
+        rows = make_rows(question, fitted, Splits.load("data/split"))
         trained, origins = Trained.load(f"models/trained/{name}"), rows.origins(5, 2)
         errors = []
         for c in table.index:

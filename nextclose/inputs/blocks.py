@@ -1,0 +1,29 @@
+"""Work on the features of many series, a block of them at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from nextclose.core.parallel.engine import Engine
+from nextclose.core.parallel.tasks import Result, Task, execute
+from nextclose.inputs.recipes import InputSettings
+
+
+def run_blocks(
+    tasks: Sequence[Task], name: str, settings: InputSettings, engine: Engine | None
+) -> list[Result]:
+    """Run `tasks` for the input `name`. Only indicators are slow enough to be worth an `engine`."""
+    if engine and settings.features and len(tasks) > 1:
+        return engine.run(lambda: tasks, len(tasks), f"inputs.{name}")
+    return [execute(task) for task in tasks]
+
+
+def stacked(parts: Iterator[np.ndarray], rows: int) -> np.ndarray:
+    """The `parts` one below another. They are taken in turn, so memory never holds all twice."""
+    first, start = next(parts), 0
+    values = np.empty((rows, *first.shape[1:]), first.dtype)
+    for part in chain([first], parts):
+        values[start : start + len(part)] = part
+        start += len(part)
+    return values
