@@ -34,4 +34,5 @@ def run_tasks(library: str, tasks: list[Task], processes: int = 1) -> tuple[list
         shares, timings = zip(*threads.map(run_share, range(processes)), strict=True)
     outcomes = [shares[number % processes][number // processes] for number in range(len(tasks))]
     peak = (0.0, sum(timing.gigabytes for timing in timings))
-    return outcomes, Timing(max(timing.seconds for timing in timings), [peak], [])
+    slowest = max(timings, key=lambda timing: timing.seconds)
+    return outcomes, slowest._replace(memory=[peak], lines=[])

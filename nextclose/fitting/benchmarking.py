@@ -4,7 +4,8 @@
     forecast(question, weights, history) -> array  (R, H), from every row, in the question's units
 
 A file with `fit` is refitted whenever a model is. If it sets `POOLS = True`, it is also fitted to
-all series together whenever a model is; otherwise `histories` always holds just one.
+all series together whenever a model is; otherwise `histories` always holds just one. If it sets
+`SLOW = True`, its fits are worth the time that it takes to start worker processes.
 
 A forecast may use its own row and earlier ones only, and is NaN where there is too little history.
 """
@@ -80,7 +81,10 @@ def run_benchmarks(
     alone = {own: cuts[own] for own in listed if not own.schedule.pooled}
     groups = [slice(n, n + SERIES_PER_TASK) for n in range(0, len(histories), SERIES_PER_TASK)]
     tasks = [partial(_benchmark_task, question, alone, histories[g], first_rows[g]) for g in groups]
-    results = replace(engine, keep_in=None).run(lambda: tasks, len(tasks), "benchmarks")
+    is_slow = any(len(cuts[own]) or hasattr(benchmark_code(own), "SLOW") for own in alone)
+    results = (replace(engine, keep_in=None) if is_slow else Engine()).run(
+        lambda: tasks, len(tasks), "benchmarks"
+    )
 
     wanted = rows_from(histories, first_rows)
 

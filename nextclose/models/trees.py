@@ -148,7 +148,7 @@ def _dataset(windows: Windows, step: int, parameters: dict[str, Any], reference:
     if not others:
         return lightgbm.Dataset(_columns(windows, step), labels, reference, params=parameters)
 
-    class Reader(lightgbm.Sequence):  # type: ignore[misc, name-defined]
+    class Reader(lightgbm.Sequence):  # type: ignore[name-defined]
         batch_size = first.stop
 
         def __len__(self) -> int:

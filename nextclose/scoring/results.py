@@ -16,10 +16,11 @@ class Doubt(BaseModel):
 
     `too_good`: the gain is larger than any honest forecast achieves.
     `assumed_delay`: the model reads columns whose publication delay was not declared.
+    `straight_line`: most of the gain comes from a price that rises or falls by a steady amount.
     `pretrained`: a win needs dates from before the model's weights were released.
     """
 
-    cause: Literal["too_good", "assumed_delay", "pretrained"]
+    cause: Literal["too_good", "assumed_delay", "straight_line", "pretrained"]
     columns: list[str]
     gain: float | None = None  # the largest cut in the best benchmark's error, if too good
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nextclose.questions.contract import BaseQuestion, Lineup
+from nextclose.scoring.close.diagnostics import line_behind_win
 from nextclose.scoring.lineup import Scoring
 from nextclose.scoring.results import Doubt
 from nextclose.scoring.significance import bootstrap_sums, dates_needed, diebold_mariano, holm
@@ -120,13 +121,18 @@ def _judge_all(question: BaseQuestion, losses: Lineup, rules: Rules) -> list[pd.
 def _doubts(scoring: Scoring, model: str, tests: pd.DataFrame) -> list[Doubt]:
     """Why a model's wins could not be trusted. A leak may show in one series or one step alone."""
     facts, doubts = scoring.models[model], []
-    wins = tests.loc[tests["verdict"].isin(["better", "suspect"]), "ratio_to_best"].to_numpy()
+    won = tests[tests["verdict"].isin(["better", "suspect"])]
+    wins = won["ratio_to_best"].to_numpy()
     if scoring.question.is_too_good(wins).any():
         named = [*facts.input.get("columns", []), *facts.reads, *facts.input.get("features", [])]
         columns = [name for name in dict.fromkeys(named) if not name.startswith(("*", "!"))]
         doubts.append(Doubt(cause="too_good", columns=columns, gain=1 - wins.min()))
     if assumed := [name for name in facts.reads if name in scoring.assumed_delays]:
         doubts.append(Doubt(cause="assumed_delay", columns=assumed))
+    if len(won) and line_behind_win(
+        scoring, model, None if won["series"].isna().any() else won["series"]
+    ):
+        doubts.append(Doubt(cause="straight_line", columns=[]))
     if (tests["verdict"] == "suspect").any():
         doubts.append(Doubt(cause="pretrained", columns=[]))
     return doubts

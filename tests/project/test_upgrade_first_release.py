@@ -79,6 +79,7 @@ def run_upgrade_and_run(study, models):
     assert ledger(study) == counts
     assert int(study.run("git", "rev-list", "--count", "HEAD")) == commits + 1
     assert study.run("git", "status", "--porcelain") == ""
+    assert not list(study.root.glob("data/windows/*/all.npz"))
     assert "train@ridge" in study.repro()
     assert ledger(study) == counts
     pd.testing.assert_frame_equal(forecasts(study, models), before, rtol=1e-9)

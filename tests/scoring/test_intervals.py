@@ -1,11 +1,12 @@
 import math
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from arch import arch_model
-from arch.univariate import ZeroMean
+from scipy import optimize
 
 from benchmarks.intervals import plain_intervals
 from benchmarks.verdicts import Scenario, simulate_returns
@@ -64,8 +65,7 @@ def test_ewma_matches_pandas():
 
 def test_quantities_short_series_and_failed_fits_use_ewma(monkeypatch):
     assert fit_recursion(RETURNS, "quantity") == fit_recursion(RETURNS[:400], "price") == EWMA
-    fit = ZeroMean.fit
-    monkeypatch.setattr(ZeroMean, "fit", lambda m, **kw: fit(m, options={"maxiter": 1}, **kw))
+    monkeypatch.setattr(optimize, "minimize", partial(optimize.minimize, options={"maxiter": 1}))
     assert fit_recursion(RETURNS, "price") == EWMA
 
 

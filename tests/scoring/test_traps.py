@@ -97,3 +97,9 @@ def test_a_column_that_only_refits_select_makes_a_win_suspect_too():
     assert models["once"].doubts == []
     assert models["refitted"].verdict == "suspect"
     assert models["refitted"].doubts[0].columns == ["x"]
+
+
+def test_a_win_that_only_follows_a_straight_line_is_suspect():
+    study = result_of(traps.straight_line, 1).study
+    assert study.models["ridge"].verdict == "suspect"
+    assert "A straight line through the training rows has most of the gain" in study.headline

@@ -1,6 +1,6 @@
-"""The last known value, extended by the mean change: as a rule, in logarithms for a price.
+"""The last known value, extended by the mean change: in logarithms for a price.
 
-A positive series may grow by a steady amount or, as a price index does, by a steady share. It
+A positive quantity may grow by a steady amount or, as a price index does, by a steady share. It
 gets whichever fits its training rows better, or any model could win by following that growth.
 """
 
@@ -13,8 +13,6 @@ from nextclose.datasets.history import History
 from nextclose.questions.contract import BaseQuestion
 
 POOLS = True
-# A price grows by a steady share unless a steady amount fits better by this many standard errors.
-CLEARLY = 3
 
 
 def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:
@@ -26,10 +24,9 @@ def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:
         mean = np.mean(after - before)
     if len(before) and min(before.min(), after.min()) > 0:
         growth = np.mean(np.log(after) - np.log(before))
-        saved = (after - before * np.exp(growth)) ** 2 - (after - before - mean) ** 2
-        needed = CLEARLY * saved.std() / np.sqrt(len(saved)) if logarithmic else 0.0
-        logarithmic = saved.mean() <= needed
-        mean = growth if logarithmic else mean
+        errors = after - before * np.exp(growth), after - before - mean
+        if logarithmic or np.sum(errors[0] ** 2) < np.sum(errors[1] ** 2):
+            logarithmic, mean = True, growth
     return {"mean": np.array(mean), "logarithmic": np.array(logarithmic)}
 
 

@@ -1,4 +1,4 @@
-"""GJR-GARCH(1,1) with Student's t, fitted to returns by `arch` and rescaled to the measure.
+"""GJR-GARCH(1,1) with Student's t, fitted to returns and rescaled to the measure.
 
 A file of variances has no returns. Their roots stand in, which makes the fit that of a
 multiplicative error model (Engle, 2002).
@@ -15,6 +15,8 @@ from nextclose.questions.contract import BaseQuestion
 from nextclose.questions.daily_pattern import daily_pattern
 from nextclose.questions.expected_moves import Recursion, fit_garch, moves_of, variance_path
 from nextclose.questions.har_regression import rescaled
+
+SLOW = True
 
 
 def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:

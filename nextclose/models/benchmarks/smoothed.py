@@ -13,6 +13,8 @@ from nextclose.core.forecasters import Weights
 from nextclose.datasets.history import History
 from nextclose.questions.contract import BaseQuestion
 
+SLOW = True
+
 
 def fit(question: BaseQuestion, histories: Sequence[History]) -> Weights:
     from scipy.optimize import minimize_scalar

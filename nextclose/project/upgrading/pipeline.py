@@ -19,14 +19,21 @@ def read_stages(text: str) -> Stages:
 def obsolete_outputs(root: Path, old: Stages, new: Stages) -> list[str]:
     """The results under `root` that the `old` stages wrote, and the `new` ones know nothing of."""
     current = [path for stage in new.values() for path in _outputs(stage) + _paths(stage, "deps")]
-    found = {
-        path.relative_to(root).as_posix()
-        for stage in old.values()
-        for pattern in _outputs(stage)
-        if not any(_overlap(pattern, other) for other in current)
-        for path in root.glob(pattern)
-    }
+    written, found = [path for stage in new.values() for path in _outputs(stage)], set()
+    for pattern in (path for stage in old.values() for path in _outputs(stage)):
+        if not any(_overlap(pattern, other) for other in current):
+            found |= _matches(root, pattern)
+        elif any(
+            _overlap(pattern, other) and other.count("/") > pattern.count("/") for other in written
+        ):
+            # The stages now write single files in this folder, and would leave the others in it.
+            inside = _matches(root, f"{pattern}/*")
+            found |= {path for path in inside if not any(_overlap(path, own) for own in written)}
     return sorted(found)
+
+
+def _matches(root: Path, pattern: str) -> set[str]:
+    return {path.relative_to(root).as_posix() for path in root.glob(pattern)}
 
 
 def stages_to_rerun(

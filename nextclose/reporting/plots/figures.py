@@ -5,6 +5,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 from matplotlib.transforms import blended_transform_factory
 
@@ -106,16 +108,22 @@ def with_legend(figure: Figure, entries: Sequence[Artist]) -> Figure:
 
 
 @styled()
-def png(figure: Figure, dpi: int) -> bytes:
-    # Laid out on the canvas and at the size at which it is drawn, each text is measured only once.
-    FigureCanvasAgg(figure)
+def pixels(figure: Figure, dpi: int) -> np.ndarray:
+    """The drawn figure: (height, width, 4)."""
+    canvas = FigureCanvasAgg(figure)
     figure.set_dpi(dpi)
-    # With its layout engine still set, `savefig` would draw the figure twice.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())
+
+
+def png(figure: Figure, dpi: int) -> bytes:
+    return _encoded(pixels(figure, dpi), dpi)
+
+
+def _encoded(drawn: np.ndarray, dpi: int) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=dpi, metadata={"Software": None})
+    unsigned: dict[str, Any] = {"Software": None}
+    imsave(file, drawn, format="png", dpi=dpi, origin="upper", metadata=unsigned)
     return file.getvalue()
 
 
@@ -123,10 +131,16 @@ def write_pngs(folder: str | Path, figures: Mapping[str, Figure | None], dpi: in
     """Write a file for each figure that is not None.
 
     They are drawn in turn, because a second process spends on imports about what it would save.
+    A thread compresses each one meanwhile.
     """
-    for name, figure in figures.items():
-        if figure:
-            output_path(Path(folder, f"{name}.png")).write_bytes(png(figure, dpi))
+    with ThreadPoolExecutor(1) as thread:
+        files = {
+            name: thread.submit(_encoded, pixels(figure, dpi), dpi)
+            for name, figure in figures.items()
+            if figure
+        }
+    for name, file in files.items():
+        output_path(Path(folder, f"{name}.png")).write_bytes(file.result())
 
 
 class Numbers(ticker.Formatter):

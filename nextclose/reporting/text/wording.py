@@ -43,6 +43,12 @@ def doubt_sentence(name: str, doubt: Doubt, study: Verdicts) -> str:
     columns = listing(doubt.columns) if doubt.columns else None
     if doubt.cause == "pretrained":
         return str(pretrained_sentence(name, study))
+    if doubt.cause == "straight_line":
+        return (
+            f"A straight line through the training rows has most of the gain of {name}, since the "
+            "series moves by a steady amount and not by a steady share. If it is no traded price, "
+            "set data.kind to quantity, whose benchmarks include that line."
+        )
     if doubt.cause == "too_good":
         inputs = f"when {columns} really became known" if columns else "the data for look-ahead"
         if study.universe:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from nextclose.questions.close import RESOLUTION
+from nextclose.questions.close import RESOLUTION, Question
 from nextclose.questions.expected_moves import moves_of
 from nextclose.scoring.lineup import Scoring
 from nextclose.scoring.significance import dates_needed
@@ -14,7 +14,7 @@ from nextclose.scoring.significance import dates_needed
 SUSPECT_AUTOCORRELATION = 0.1
 SUSPECT_P = 0.001
 SUSPECT_UNCHANGED = 0.2
-# Autocorrelation explains a win if it accounts for this share of the model's gain.
+# Autocorrelation or a straight line explains a win if it has this share of the model's gain.
 MOST_OF_THE_GAIN = 0.5
 
 
@@ -125,6 +125,23 @@ def autocorrelation_behind_win(scoring: Scoring, model: str, rivals: list[str]) 
         correlations.append(last @ following / size if size else 0.0)
     correlation = float(np.median(correlations))
     return correlation if correlation**2 >= MOST_OF_THE_GAIN * gain > 0 else None
+
+
+def line_behind_win(scoring: Scoring, model: str, series: pd.Series | None) -> bool:
+    """Whether a straight line has most of a model's gain on a price, in these `series` or in all.
+
+    The drift of a price is a steady share. One that moves by a steady amount lets any model beat
+    that benchmark by learning the mean change.
+    """
+    question, cases, losses = scoring.question, scoring.losses.cases, scoring.losses.values
+    if not isinstance(question, Question) or question.kind != "price":
+        return False
+    slopes = np.array([np.diff(own.close[own.training]).mean() for own in scoring.histories])
+    line = cases["previous_close"] + cases["horizon"] * slopes[cases["series"].cat.codes]
+    weights = cases["weight"] * (1 if series is None else cases["series"].isin(series))
+    best = min(weights @ losses[name] for name in scoring.rivals_of(model))
+    of_line = weights @ question.loss(cases["observed"].to_numpy(), line.to_numpy())
+    return bool(best - of_line >= MOST_OF_THE_GAIN * (best - weights @ losses[model]) > 0)
 
 
 def series_table(scoring: Scoring) -> pd.DataFrame:
