@@ -55,7 +55,7 @@ stages:
   split:
     desc: Cut the calendar in three. From here on, test rows are in a file of their own.
     cmd: python -m stages.split
-    params: [question, split, covariates, data.kind, data.calendar]
+    params: [question, horizon, split, covariates, data.kind, data.calendar]
     deps:
       - data/clean/prices.csv
       - data/clean/covariates

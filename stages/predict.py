@@ -16,7 +16,6 @@ from nextclose.fitting.stored import save_forecasts
 from nextclose.fitting.training import Trained
 from nextclose.models.contract import parse_model
 from nextclose.preparing.plans import Plan
-from nextclose.preparing.windowing import check_room
 from nextclose.questions.contract import load_question
 
 
@@ -30,7 +29,6 @@ def main() -> None:
     engine = Engine.from_environment(keep_in=Path(".nextclose/fits", name, "predict"))
     remembered = Remembered.of(name, settings)
 
-    check_room(splits, plan.target, plan.lookbacks[-1], question.horizon, name)
     table, facts = forecast_model(
         question, name, settings, trained, choice, plan.input, splits, engine, remembered
     )

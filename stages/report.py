@@ -19,10 +19,8 @@ from nextclose.scoring.ledger.entries import read_ledger
 def main() -> None:
     settings = param("plot", PlotSettings)
     verdicts = DescribedVerdicts.model_validate(read_json("metrics/verdicts.json"))
-    trials, tested = (
-        read_csv("metrics/trials.csv"),
-        read_predictions("metrics/test_predictions.csv"),
-    )
+    trials = read_csv("metrics/trials.csv")
+    tested = read_predictions("metrics/test_predictions.csv")
     chosen = trials[trials["chosen"]].set_index("model")["candidate"]
     models = {name: _model(name, chosen[name]) for name in raw_param("models")}
     worked = simplest(models)

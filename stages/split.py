@@ -14,14 +14,14 @@ from nextclose.datasets.covariates import (
 )
 from nextclose.datasets.membership import load_membership
 from nextclose.datasets.spacing import check_calendar
-from nextclose.datasets.splits import SplitSettings, boundaries, split_rows
-from nextclose.questions.contract import question_named
+from nextclose.datasets.splits import SplitSettings, boundaries, check_test_length, split_rows
+from nextclose.questions.contract import load_question
 
 NAMED = 8
 
 
 def main() -> None:
-    question = question_named(raw_param("question"))(raw_param("data.kind"))
+    question = load_question(raw_param)
     prices, files = load_clean("data/clean")
     train_end, validation_end = boundaries(prices["date"], param("split", SplitSettings))
     joining = param("covariates", CovariateSettings)
@@ -29,6 +29,7 @@ def main() -> None:
     rows = question.with_universe(rows, load_membership("data/clean"))
     splits = question.with_columns(split_rows(rows, train_end, validation_end))
     check_calendar(raw_param("data.calendar"), splits.train)
+    check_test_length(splits, question.horizon)
 
     summary = splits.summary()
     splits.save("data/split")

@@ -20,7 +20,8 @@ def main() -> None:
     question = replace(load_question(raw_param), season=plan.season)
     splits = Splits.load("data/split", with_test=False)
 
-    windowing.check_room(splits, plan.target, lookbacks[-1], question.horizon, name)
+    target = fitted.settings.target if fitted else "level"
+    windowing.check_room(splits, target, lookbacks[-1], question.horizon, name)
 
     folder = Path("data/windows", name)
     rows = windowing.make_rows(question, fitted, splits, Engine.from_environment())

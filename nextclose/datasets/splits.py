@@ -186,6 +186,15 @@ def split_rows(
     return Splits(train, validation, test, dict(sorted(left_out.items())))
 
 
+def check_test_length(splits: Splits, horizon: int) -> None:
+    """A series may end during the test, so only the longest has to cover the `horizon`."""
+    if (rows := splits.test["series"].value_counts().max()) < horizon:
+        raise StudyError(
+            f"params.yaml: horizon is {horizon}, but the test split has {rows} rows. "
+            "Use a shorter one or more data."
+        )
+
+
 def _dates_through(calendar: pd.DatetimeIndex, end: float | str) -> int:
     if isinstance(end, str):
         return int(calendar.searchsorted(last_moment_of(end), side="right"))

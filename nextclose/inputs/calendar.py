@@ -35,8 +35,8 @@ def fields_ahead(
             named = calendar_named(calendar)
             steps[-1] |= _holiday_fields(as_days(origins), as_days(targets), named, spacing)
     values = np.array([list(step.values()) for step in steps])
-    # Flags stay flags, which take a quarter of the memory.
-    values = values if values.dtype == bool else values.astype(np.float32)
+    # Flags are exact in half the memory.
+    values = values.astype(np.float16 if values.dtype == bool else np.float32)
     return list(steps[0]), values.transpose(2, 0, 1)
 
 

@@ -114,7 +114,8 @@ def fit_input(
             values[own] = state.scale(
                 dict(zip(kept, values[own].T, strict=True)), settings.fills_first
             )
-            following[own] = state.scaler.transform(following[own, None])[:, 0]
+            assert state.scaler.centre and state.scaler.scale
+            following[own] = (following[own] - state.scaler.centre[0]) / state.scaler.scale[0]
         common = [data_columns.label(column) for column in columns if is_common(train, column)]
         table = pd.DataFrame(values, columns=kept, copy=False)
         steps = _fit_steps(settings, table, pd.Series(following), sample, common)

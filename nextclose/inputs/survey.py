@@ -39,10 +39,8 @@ def uninformative(surveys: Sequence[Result]) -> dict[str, Dropped]:
     dropped: dict[str, Dropped] = {}
     seen: dict[tuple[str, ...], str] = {}
     for name, ends in zip(surveys[0].record["checksums"], ranges, strict=True):
-        checksums, known = (
-            tuple(own.record["checksums"][name] for own in surveys),
-            ends[~np.isnan(ends)],
-        )
+        checksums = tuple(own.record["checksums"][name] for own in surveys)
+        known = ends[~np.isnan(ends)]
         if seen and len(known) == 0:
             dropped[name] = Dropped(reason="empty")
         elif seen and np.ptp(known) == 0:

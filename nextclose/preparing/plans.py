@@ -13,10 +13,6 @@ class Plan(Settings):
     lookbacks: list[int]
     season: int | None = None  # evaluate.season, for a model without an input
 
-    @property
-    def target(self) -> str:
-        return self.input.settings.target if self.input else "level"
-
     @classmethod
     def load(cls, path: str | Path) -> Self:
         return cls.model_validate(read_json(path))

@@ -111,15 +111,14 @@ def _input_scale(
 
 
 def check_room(splits: Splits, target: str, lookback: int, horizon: int, model: str) -> None:
-    """Stop unless every series has windows to learn from, to choose on and to be scored on."""
+    """Stop unless every series has windows to learn from and to choose on."""
     warm_up = warm_up_rows(target)
-    for split, table in splits.tables().items():
+    for split, table in splits.without_test().tables().items():
         counts = table["series"].value_counts()
         if counts.empty:
             continue
-        # A series may end during the test, or at any time in a universe. There only the longest
-        # has to suffice.
-        series = counts.idxmax() if split == "test" or IN_UNIVERSE in table else counts.idxmin()
+        # In a universe, a series may start or end at any time, so only the longest has to suffice.
+        series = counts.idxmax() if IN_UNIVERSE in table else counts.idxmin()
         of = f" of {series}" if len(counts) > 1 else ""
         has = f"the {split.replace('train', 'training')} split{of} has {counts[series]} rows"
         if horizon > 1 and counts[series] < (

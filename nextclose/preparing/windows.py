@@ -18,7 +18,7 @@ class Windows:
     """
 
     rows: np.ndarray  # (R, F) float32, scaled
-    # (R, H, K) calendar fields of the H steps after a row: float32, or bool if all K are flags.
+    # (R, H, K) calendar fields of the H steps after a row: float32, or float16 if all are flags.
     ahead: np.ndarray
     origins: np.ndarray  # (N,) ascending positions in `rows`
     targets: np.ndarray  # (N, H) float32; 0 is the question's baseline, and NaN is not yet known
@@ -27,7 +27,7 @@ class Windows:
     lookback: int
     loss: Literal["squared_error", "qlike"] = "squared_error"
     # The rest is for models without an input, whose rows and targets are unscaled and float64.
-    starts: np.ndarray | None = None  # (series_count,) the first row of each that may be read
+    starts: np.ndarray | None = None  # the first row that may be read of each series in `rows`
     kind: str = "price"  # data.kind
     season: int = 0  # in rows; 0 if there is none
 

@@ -75,8 +75,8 @@ def fit_garch(moves: np.ndarray, signed: bool = True) -> Recursion:
         model.compute_variance(terms[:count], scaled, path, first, limits)
         return -float(errors.loglikelihood(terms[count:], scaled, path)) / len(scaled)
 
-    # This is what arch's own `fit` does, in half the time: that differentiates each of its linear
-    # constraints numerically at every step.
+    # arch's own `fit` finds the same maximum in twice the time, because it differentiates each of
+    # these linear constraints numerically at every step.
     with warnings.catch_warnings(action="ignore"):
         fit = minimize(
             loss,

@@ -129,9 +129,7 @@ def _doubts(scoring: Scoring, model: str, tests: pd.DataFrame) -> list[Doubt]:
         doubts.append(Doubt(cause="too_good", columns=columns, gain=1 - wins.min()))
     if assumed := [name for name in facts.reads if name in scoring.assumed_delays]:
         doubts.append(Doubt(cause="assumed_delay", columns=assumed))
-    if len(won) and line_behind_win(
-        scoring, model, None if won["series"].isna().any() else won["series"]
-    ):
+    if len(won) and line_behind_win(scoring, model, won):
         doubts.append(Doubt(cause="straight_line", columns=[]))
     if (tests["verdict"] == "suspect").any():
         doubts.append(Doubt(cause="pretrained", columns=[]))

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.in_memory import run_study
 from nextclose.core.parallel.engine import Engine
 from nextclose.datasets.splits import split_rows
-from nextclose.fitting import forecasting, origins
+from nextclose.fitting import groups, origins
 from nextclose.fitting.benchmarking import run_benchmarks
 from nextclose.inputs import learning
 from nextclose.inputs.recipes import InputSettings
@@ -31,7 +31,7 @@ def test_only_the_training_rows_of_the_results_go(prices, monkeypatch, name):
     table = prices(1600, series=[f"S{n:02}" for n in range(10 if name == "ranking" else 2)])
     whole = evaluate(run_study(question, table, {"m": block}, recipe))
     monkeypatch.setattr(origins, "FEW_SERIES", 1)
-    monkeypatch.setattr(forecasting, "FORECASTS_PER_TASK", 100)
+    monkeypatch.setattr(groups, "FORECASTS_PER_TASK", 100)
     monkeypatch.setattr(feature_rows, "ROWS_PER_TASK", 100)
     monkeypatch.setattr(learning, "ROWS_PER_TASK", 100)
     monkeypatch.setattr(lineup, "CASES_PER_TASK", 100)
@@ -58,7 +58,7 @@ def test_a_pooled_fit_gives_the_same_forecasts_in_blocks(prices, monkeypatch, ki
     models = {"m": {"kind": kind, "lookbacks": [3], "pooled": True, "patience": None} | own}
     study = close.Question(horizon=2), prices(400, series="ABC"), models, {"calendar": ["weekday"]}
     whole = run_study(*study).lineup.values
-    monkeypatch.setattr(forecasting, "FORECASTS_PER_TASK", 100)
+    monkeypatch.setattr(groups, "FORECASTS_PER_TASK", 100)
     monkeypatch.setattr(trees, "BLOCK", 1000)
     assert not whole["m"].equals(whole["drift"])
     pd.testing.assert_frame_equal(run_study(*study).lineup.values, whole, check_exact=True)

@@ -6,7 +6,7 @@ from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from nextclose.core.errors import StudyError
 from nextclose.core.periods import TEST, TRAIN, VALIDATION
-from nextclose.datasets.splits import split_rows
+from nextclose.datasets.splits import check_test_length, split_rows
 from nextclose.inputs.features import FEATURES
 from nextclose.inputs.learning import fit_input
 from nextclose.inputs.recipes import FittedInput, InputSettings
@@ -175,6 +175,8 @@ def test_inputs_that_cannot_work_say_why(prices):
         check_room(split_rows(table, *ENDS), "log_return", 900, 1, "lstm")
     with pytest.raises(StudyError, match="horizon is 70, but the validation split has 65 rows"):
         check_room(split_rows(table, *ENDS), "log_return", 5, 70, "lstm")
+    with pytest.raises(StudyError, match="horizon is 80, but the test split has 74 rows"):
+        check_test_length(split_rows(table, *ENDS), 80)
     with pytest.raises(StudyError, match="overnight_gap, which needs the column 'open'"):
         prepare(table.drop(columns="open"), features=["overnight_gap"])
     with pytest.raises(StudyError, match="columns has 'vol', which matches nothing"):

@@ -118,6 +118,15 @@ def test_dropping_a_test_date_that_was_scored_is_another_try():
         assert tried(prices=LONGER, split=FROZEN, dropped=repeated) == 3
 
 
+def test_a_dropped_row_may_pass_out_of_the_test_as_days_are_appended():
+    assert tried(dropped=[day(860)]) == tried(prices=LONGER, dropped=[day(860)]) == 1
+
+
+def test_restoring_a_dropped_test_row_is_another_try():
+    runs = [(PRICES, []), (LONGER, [day(1050)]), (LONGER, []), (LONGER, [day(1050)]), (LONGER, [])]
+    assert [tried(prices=own, split=FROZEN, dropped=rows) for own, rows in runs] == [1, 1, 2, 2, 2]
+
+
 def test_other_pretrained_weights_under_one_name_are_another_try():
     assert [tried(weights=own) for own in ("aaa", "bbb", "aaa")] == [1, 2, 2]
 

@@ -175,8 +175,9 @@ def _compare_inputs(
         _refuse("split", cut, list(table_differences(history, altered.history(), "date", cut)))
         for model, plan in plans.items():
             after = make_rows(question, plan.input, altered)
+            step = "window" if cut < (validation_end or train_end) else "predict"
             _refuse(
-                f"window@{model}",
+                f"{step}@{model}",
                 cut,
                 list(row_differences(rows[model], after, plan.lookbacks, cut)),
             )

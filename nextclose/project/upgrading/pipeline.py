@@ -19,7 +19,8 @@ def read_stages(text: str) -> Stages:
 def obsolete_outputs(root: Path, old: Stages, new: Stages) -> list[str]:
     """The results under `root` that the `old` stages wrote, and the `new` ones know nothing of."""
     current = [path for stage in new.values() for path in _outputs(stage) + _paths(stage, "deps")]
-    written, found = [path for stage in new.values() for path in _outputs(stage)], set()
+    written = [path for stage in new.values() for path in _outputs(stage)]
+    found = set()
     for pattern in (path for stage in old.values() for path in _outputs(stage)):
         if not any(_overlap(pattern, other) for other in current):
             found |= _matches(root, pattern)

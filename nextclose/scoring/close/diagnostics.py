@@ -127,8 +127,8 @@ def autocorrelation_behind_win(scoring: Scoring, model: str, rivals: list[str]) 
     return correlation if correlation**2 >= MOST_OF_THE_GAIN * gain > 0 else None
 
 
-def line_behind_win(scoring: Scoring, model: str, series: pd.Series | None) -> bool:
-    """Whether a straight line has most of a model's gain on a price, in these `series` or in all.
+def line_behind_win(scoring: Scoring, model: str, won: pd.DataFrame) -> bool:
+    """Whether a straight line has most of a model's gain on a price, in the tests that it `won`.
 
     The drift of a price is a steady share. One that moves by a steady amount lets any model beat
     that benchmark by learning the mean change.
@@ -138,7 +138,10 @@ def line_behind_win(scoring: Scoring, model: str, series: pd.Series | None) -> b
         return False
     slopes = np.array([np.diff(own.close[own.training]).mean() for own in scoring.histories])
     line = cases["previous_close"] + cases["horizon"] * slopes[cases["series"].cat.codes]
-    weights = cases["weight"] * (1 if series is None else cases["series"].isin(series))
+    weights = cases["weight"]
+    for key in ("series", "horizon"):
+        if won[key].notna().all():  # No test that it won was over all series, or over all steps.
+            weights = weights * cases[key].isin(won[key])
     best = min(weights @ losses[name] for name in scoring.rivals_of(model))
     of_line = weights @ question.loss(cases["observed"].to_numpy(), line.to_numpy())
     return bool(best - of_line >= MOST_OF_THE_GAIN * (best - weights @ losses[model]) > 0)

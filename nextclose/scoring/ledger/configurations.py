@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -98,54 +99,58 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         return (
             _agrees(old.settings, recipe)
             and all(choices[key].same_as(old.choices[key]) for key in choices if key in old.choices)
-            and _only_appends(test_dates, test_dates | old.choices)
+            and _only_appends(run, test_dates, old.choices)
             and ("delays" in old.choices or _same_delays(old.settings, run, columns))
         )
 
     # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
     settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
     settings |= {"end": run.end} if run.end else {}
-    settings |= {"drop_rows": dropped} if (dropped := _rows_in(test_dates["drop_rows"])) else {}
+    settings |= (
+        {"drop_rows": dropped} if (dropped := json.loads(test_dates["drop_rows"].effect)) else {}
+    )
     settings |= checksums
     settings |= {"covariates": run.joining.model_dump()} if columns else {}
     keys = sorted(known, key=lambda key: not known[key].choices)
-    key = next((key for key in keys if repeats(known[key])), short_hash(settings))
+    new_key = short_hash(settings)
+    if new_key in known:  # The same settings were once scored on another selection of dates.
+        new_key = short_hash([settings, test_dates["end"].effect])
+    key = next((key for key in keys if repeats(known[key])), new_key)
     return key, Configuration(name=name, settings=settings, choices=choices | test_dates)
 
 
 def _test_dates(run: Run) -> dict[str, FlexibleSetting]:
-    """The settings that pick among the test dates: the last, and the rows that are left out."""
-    last_before = pd.concat([run.splits.train["date"], run.splits.validation["date"]]).max()
-    dropped = sorted(
-        {row for row in run.dropped if last_moment_of(split_row_name(row)[1]) > last_before}
-    )
+    """The settings that pick among the test dates: the last date, and those of dropped rows."""
+    last = run.splits.test["date"].max().isoformat()
+    # A last row that is dropped lies beyond the test's new end, and still has to be recorded.
+    dropped = _in_test(run, [split_row_name(row)[1] for row in set(run.dropped)])
     return {
-        "end": FlexibleSetting(
-            spellings=[str(run.end)], effect=run.splits.test["date"].max().isoformat()
-        ),
+        "end": FlexibleSetting(spellings=[str(run.end)], effect=last),
         "drop_rows": FlexibleSetting(spellings=[], effect=json.dumps(dropped)),
     }
 
 
-def _only_appends(new: Mapping[str, FlexibleSetting], old: Mapping[str, FlexibleSetting]) -> bool:
+def _in_test(run: Run, moments: list[str], last: str = "9999") -> list[str]:
+    """Those of the `moments` that follow the rows before the test, up to the `last`."""
+    before = pd.concat([run.splits.train["date"], run.splits.validation["date"]]).max()
+    return sorted(
+        m for m in moments if last_moment_of(m) > before and np.datetime64(m) <= np.datetime64(last)
+    )
+
+
+def _only_appends(
+    run: Run, new: Mapping[str, FlexibleSetting], old: Mapping[str, FlexibleSetting]
+) -> bool:
     """Whether the `new` test dates are the `old` ones, perhaps with later ones added.
 
     Cutting the test short or dropping rows of it selects the dates, and so is another try.
     """
+    old = {**new, **old}  # What an entry of format 1 does not say is taken to be as it is now.
     end = old["end"]
     now, then = (
-        [
-            row
-            for row in _rows_in(own["drop_rows"])
-            if pd.Timestamp(split_row_name(row)[1]) <= pd.Timestamp(end.effect)
-        ]
-        for own in (new, old)
+        _in_test(run, json.loads(own["drop_rows"].effect), end.effect) for own in (new, old)
     )
     return now == then and (new["end"].same_as(end) or new["end"].effect > end.effect)
-
-
-def _rows_in(dropped: FlexibleSetting) -> list[str]:
-    return list(json.loads(dropped.effect))
 
 
 def _recipe(run: Run, name: str) -> Recipe:
