@@ -40,6 +40,8 @@ read -r _
 gc.set_threshold(50_000)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
+# Arrow's own allocator keeps what a large table has freed, where NumPy cannot use it.
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
 
 @cache

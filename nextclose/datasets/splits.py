@@ -1,6 +1,6 @@
 """Chronological training, validation and test splits, on one calendar for all series."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -88,16 +88,19 @@ class Splits:
         return replace(self, test=self.test.iloc[:0])
 
     def only_dates(self) -> Self:
-        """The splits without any values, which is enough to count and place their rows."""
-        return replace(self, **{name: table[list(KEYS)] for name, table in self.tables().items()})
-
-    def only(self, series: Collection[str]) -> Self:
-        """The rows of these `series`. If that is all of them, nothing is copied."""
-        tables = self.tables()
-        for name, table in tables.items():
-            kept = table["series"].isin(series)
-            tables[name] = table if kept.all() else table[kept].reset_index(drop=True)
+        """The splits without any values, which is enough to count, place and rank their rows."""
+        tables = {name: table.filter([*KEYS, IN_UNIVERSE]) for name, table in self.tables().items()}
         return replace(self, **tables)
+
+    def in_groups(self, groups: Iterable[Collection[str]]) -> Iterator[Self]:
+        """The rows of each group of series. If a group has them all, nothing is copied."""
+        series = {name: pd.factorize(table["series"]) for name, table in self.tables().items()}
+        for group in groups:
+            tables = self.tables()
+            for name, (codes, names) in series.items():
+                if not (wanted := names.isin(group)).all():
+                    tables[name] = tables[name][wanted[codes]].reset_index(drop=True)
+            yield replace(self, **tables)
 
     def summary(self) -> dict[str, Any]:
         """Each split's first date, last date and number of dates, and the series in them."""
@@ -124,10 +127,14 @@ def each_series(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def in_blocks(rows: pd.DataFrame, size: int) -> list[pd.DataFrame]:
     """`rows`, which are sorted by series, in blocks of whole series and about `size` rows."""
-    counts = np.bincount(pd.factorize(rows["series"])[0])
-    starts = counts.cumsum() - counts
-    _, firsts = np.unique(starts // size, return_index=True)
-    return [rows.iloc[slice(*ends)] for ends in pairwise([*starts[firsts], len(rows)])]
+    starts = np.append(0, np.bincount(pd.factorize(rows["series"])[0]).cumsum())
+    return [rows.iloc[starts[own.start] : starts[own.stop]] for own in series_blocks(starts, size)]
+
+
+def series_blocks(starts: np.ndarray, size: int) -> list[slice]:
+    """Runs of series with about `size` rows. `starts` has each one's first row, then their sum."""
+    _, firsts = np.unique(starts[:-1] // size, return_index=True)
+    return [slice(*ends) for ends in pairwise([*firsts.tolist(), len(starts) - 1])]
 
 
 def boundaries(dates: Any, settings: SplitSettings) -> tuple[pd.Timestamp, pd.Timestamp | None]:

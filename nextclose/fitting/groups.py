@@ -51,7 +51,9 @@ def plan_groups(
     season = None if fitted else question.with_season(splits.histories()).season
 
     def tasks() -> Iterator[Task]:
-        for group in np.array_split(series, count):
+        groups = np.array_split(series, count)
+        each_group = splits.in_groups(rows.names[group].tolist() for group in groups)
+        for group, own_splits in zip(groups, each_group, strict=True):
             first, stop = int(group[0]), int(group[-1]) + 1
             names = rows.names[first:stop].tolist()
             own = model._replace(fitted=fitted.only(names) if fitted else None)
@@ -63,7 +65,7 @@ def plan_groups(
                 own = own._replace(weights=model.weights[first:stop])
             inside = slice(*origins.searchsorted(rows.starts[[first, stop]]))
             own_origins = origins[inside] - rows.starts[first]
-            yield partial(_task, question, own, splits.only(names), own_origins, context)
+            yield partial(_task, question, own, own_splits, own_origins, context)
 
     return Groups(tasks, count)
 

@@ -1,6 +1,6 @@
 """Work on the features of many series, a block of them at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -11,12 +11,16 @@ from nextclose.inputs.recipes import InputSettings
 
 
 def run_blocks(
-    tasks: Sequence[Task], name: str, settings: InputSettings, engine: Engine | None
-) -> list[Result]:
-    """Run `tasks` for the input `name`. Only indicators are slow enough to be worth an `engine`."""
-    if engine and settings.features and len(tasks) > 1:
-        return engine.run(lambda: tasks, len(tasks), f"inputs.{name}")
-    return [execute(task) for task in tasks]
+    tasks: Callable[[], Iterable[Task]],
+    count: int,
+    name: str,
+    settings: InputSettings,
+    engine: Engine | None,
+) -> Iterator[Result]:
+    """Run tasks for the input `name`. Only indicators are slow enough to be worth an `engine`."""
+    if engine and settings.features and count > 1:
+        return engine.each(tasks, count, f"inputs.{name}")
+    return map(execute, tasks())
 
 
 def stacked(parts: Iterator[np.ndarray], rows: int) -> np.ndarray:

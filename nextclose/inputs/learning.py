@@ -66,9 +66,12 @@ def fit_input(
         )
     features_of = partial(_features, name, settings, forms, window)
     blocks = in_blocks(train, ROWS_PER_TASK)
-    surveys = run_blocks(
-        [partial(survey, features_of, own) for own in blocks], name, settings, engine
-    )
+
+    def on_blocks(work: Callable[[pd.DataFrame], Result]) -> list[Result]:
+        tasks = [partial(work, own) for own in blocks]
+        return list(run_blocks(lambda: tasks, len(tasks), name, settings, engine))
+
+    surveys = on_blocks(partial(survey, features_of))
     dropped, fullest = uninformative(surveys), groups[fullest_series(surveys)]
     names = list(surveys[0].record["checksums"])
     kept = [feature for feature in names if feature not in dropped]
@@ -88,7 +91,7 @@ def fit_input(
     learn = partial(
         _learn_each, features_of, kept, settings.scaler, calendar, check, sample["date"].unique()
     )
-    learned = run_blocks([partial(learn, own) for own in blocks], name, settings, engine)
+    learned = on_blocks(learn)
     if kind:
         foreseeing = [series for own in learned for series in own.record["foreseeing"]]
         refuse_look_ahead(

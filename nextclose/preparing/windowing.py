@@ -14,7 +14,7 @@ from nextclose.datasets.columns import IN_UNIVERSE, VARIANCE, label
 from nextclose.datasets.history import History, next_values
 from nextclose.datasets.splits import Splits, each_series
 from nextclose.inputs.recipes import FittedInput
-from nextclose.preparing.feature_rows import features_of
+from nextclose.preparing.feature_rows import with_features
 from nextclose.preparing.rows import Rows, rows_needed, warm_up_rows
 from nextclose.questions.contract import BaseQuestion, OwnPast, Scale
 
@@ -41,10 +41,7 @@ def make_rows(
 ) -> Rows:
     """Apply `fitted` to every row of `splits`. No row's features depend on a later row."""
     rows = _with_targets(question, fitted, splits)
-    if fitted is None:
-        return rows
-    features, values, ahead = features_of(fitted, splits.history(), question.horizon, engine)
-    return replace(rows, values=values, ahead=ahead, features=np.array(features))
+    return with_features(rows, fitted, splits, engine) if fitted else rows
 
 
 def outline(
@@ -166,7 +163,7 @@ def outside_training_range(fitted: FittedInput, splits: Splits) -> dict[str, flo
         return {}  # Compared within its date, a feature cannot drift out of range.
     counts, first, tested = [], splits.test["date"].to_numpy().min(), 0
     names = splits.names()
-    sampled = splits.only(names[:: math.ceil(len(names) / SAMPLED_SERIES)])
+    (sampled,) = splits.in_groups([names[:: math.ceil(len(names) / SAMPLED_SERIES)]])
     for series, rows in each_series(sampled.history()):
         state = fitted.state_of(series)
         values = state.unscaled(fitted.unscaled(rows))[rows["date"].to_numpy() >= first]

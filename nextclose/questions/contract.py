@@ -71,7 +71,8 @@ class Lineup:
     values: pd.DataFrame  # a column per forecaster: its forecasts, or its losses
 
     def where(self, kept: pd.Series) -> Self:
-        return type(self)(self.cases[kept], self.values[kept])
+        cases = self.cases[kept]
+        return type(self)(cases, self.values[kept].set_axis(cases.index))  # They share one index.
 
     def grouped(self, by: Sequence[str]) -> Any:
         """The values, grouped by columns of the cases."""
@@ -232,7 +233,7 @@ class BaseQuestion:
 
     def weights(self, history: History) -> np.ndarray:
         """The weight of each loss in the test of significance, known at its origin: (R, H)."""
-        return np.ones((len(history), self.horizon))
+        return np.ones((len(history), self.horizon), np.int8)
 
     def calibrate(self, history: History) -> dict[str, Any]:
         """What scoring needs to have fitted to a `history` that holds only training rows."""

@@ -6,7 +6,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from nextclose.core.moments import has_times, write_moment
-from nextclose.core.periods import SPLITS, UNUSED
 from nextclose.scoring import scores
 from nextclose.scoring.close.details import add_close_details
 from nextclose.scoring.confidence_set import confidence_set
@@ -38,6 +37,8 @@ def evaluate(scoring: Scoring) -> Evaluation:
         result = _common_results(scoring)
         if add_details := IN_PRACTICE.get(scoring.question.name):
             add_details(result, scoring)
+    # This large table comes last, so that it does not add to the memory that scoring takes.
+    result.predictions = scores.one_step_table(scoring.question, scoring.lineup)
     for table in (result.predictions, result.test_predictions, result.next):
         table.index = pd.RangeIndex(len(table))
     return result
@@ -46,13 +47,10 @@ def evaluate(scoring: Scoring) -> Evaluation:
 def _common_results(scoring: Scoring) -> Evaluation:
     """The results that every question has. Tables of forecasts are still indexed by their case."""
     question, lineup, judged = scoring.question, scoring.lineup, judge_study(scoring)
-    one_step = lineup.where((lineup.cases["horizon"] == 1) & (lineup.cases["split"] != UNUSED))
-    predictions = scores.prediction_table(question, one_step)
-    predictions.insert(0, "split", pd.array(SPLITS, dtype="str").take(one_step.cases["split"]))
     return Evaluation(
         verdicts=_verdicts(scoring, judged),
         scores=scores.score_table(question, lineup, judged.by_series),
-        predictions=predictions,
+        predictions=pd.DataFrame(),
         test_predictions=scores.prediction_table(question, scoring.tested),
         next=scores.next_table(question, scoring.histories, lineup, judged.whole["verdict"]),
         details=_details(scoring, judged),
@@ -63,13 +61,14 @@ def _details(scoring: Scoring, judged: Judgement) -> dict[str, pd.DataFrame]:
     question, losses, models = scoring.question, scoring.losses, scoring.models
     steps = judged.by_step.loc[judged.whole.index].rename(columns={"ratio": question.ratio_name})
     outcome = ["p_value", "p_worse", "verdict"]
-    years = scoring.one_step.cases["target_date"].dt.year
+    one_step = scoring.one_step
+    years = one_step.cases["target_date"].dt.year
     details = {
         "pairs": compare_pairs(scoring),
         "confidence_set": confidence_set(scoring),
         "horizons": steps[["horizon", question.ratio_name, *outcome]].reset_index(),
         "by_series": scores.series_table(question, scoring.tested),
-        "periods": scores.period_table(question, scoring.one_step, year=years),
+        "periods": scores.period_table(question, one_step, year=years),
         "cumulative_gain": scores.cumulative_gain(
             question, losses.where(losses.cases["horizon"] == 1)
         ),

@@ -22,7 +22,7 @@ from nextclose.questions.contract import BaseQuestion, Lineup
 from nextclose.scoring.settings import EvaluateSettings
 
 # A task takes whole series and about this many cases, so that few studies wait for workers.
-CASES_PER_TASK = 1_000_000
+CASES_PER_TASK = 700_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Scoring:
     def losses(self) -> Lineup:
         return self.question.losses(self.tested)
 
-    @cached_property
+    @property
     def one_step(self) -> Lineup:
         return self.tested.where(self.tested.cases["horizon"] == 1)
 

@@ -34,7 +34,16 @@ def prediction_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
     """The cases of `lineup` with a column per forecaster, under the same index."""
     columns = ["series", "origin_date", "target_date", "horizon", "previous_close", "observed"]
     cases = lineup.cases[columns].rename(columns={"observed": f"observed_{question.outcome_name}"})
-    return cases.astype({"series": str}).join(lineup.values)
+    series = cases["series"].cat
+    return cases.assign(series=series.categories.array.take(series.codes)).join(lineup.values)
+
+
+def one_step_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
+    """The `prediction_table` of the first step in every split, which is its first column."""
+    one_step = lineup.where((lineup.cases["horizon"] == 1) & (lineup.cases["split"] != UNUSED))
+    table = prediction_table(question, one_step)
+    table.insert(0, "split", pd.array(SPLITS, dtype="str").take(one_step.cases["split"]))
+    return table
 
 
 def next_table(

@@ -41,30 +41,43 @@ class Engine:
         return cls(int(workers), os.environ.get("NEXTCLOSE_SCHEDULER") or None, keep_in)
 
     def run(self, make_tasks: Callable[[], Iterable[Task]], count: int, label: str) -> list[Result]:
+        return list(self.each(make_tasks, count, label))
+
+    def each(
+        self, make_tasks: Callable[[], Iterable[Task]], count: int, label: str
+    ) -> Iterator[Result]:
         """The results of the `count` tasks, in order. Progress and errors start with `label`.
 
         Tasks are made as workers come free, so only a few hold their data at any time.
         """
         cache = FitCache(self.keep_in)
-        results: dict[int, Result] = {}
+        done: set[int] = set()
+        waiting: dict[int, Result] = {}  # results that came before their turn
+        turn = 0
         with progress.counting(label, count) as advance:
+
+            def finish(number: int, result: Result) -> None:
+                done.add(number)
+                waiting[number] = result
+                advance()
 
             def still_to_do() -> Iterator[tuple[int, Task]]:
                 for number, task in enumerate(make_tasks()):
-                    if number in results:
+                    if number in done:
                         continue
                     if (result := cache.load(number, task)) is None:
                         yield number, task
                     else:
-                        results[number] = result
-                        advance()
+                        finish(number, result)
 
             for _ in range(ATTEMPTS):
                 try:
                     for number, result in self._as_completed(still_to_do(), count):
                         cache.save(number, result)
-                        results[number] = result
-                        advance()
+                        finish(number, result)
+                        while turn in waiting:
+                            yield waiting.pop(turn)
+                            turn += 1
                     break
                 except BrokenProcessPool:
                     continue
@@ -78,7 +91,7 @@ class Engine:
         if cache.reused:
             print(f"Reused {cache.reused} of {count} fits from an earlier run.")
         cache.delete_unused()
-        return [results[number] for number in range(count)]
+        yield from (waiting.pop(number) for number in range(turn, count))
 
     def _as_completed(
         self, tasks: Iterator[tuple[int, Task]], count: int
