@@ -6,7 +6,6 @@ Splits, inputs, models, refits, the ledger, the audit and the verdict are the sa
 
 import importlib
 import pkgutil
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -192,7 +191,9 @@ class BaseQuestion:
         `row` is the origin's position in its series. `split` is that of the target, provided that
         the row after the origin is in it too.
         """
-        steps, parts = self.horizon, defaultdict(list)
+        steps, first_rows = self.horizon, first_rows or [0] * len(histories)
+        starts = np.cumsum([0, *np.subtract([len(own) for own in histories], first_rows)])
+        columns: dict[str, np.ndarray] = {}
         for code, history in enumerate(histories):
             split = next_values(history.split, steps, UNUSED)
             own = {
@@ -205,10 +206,11 @@ class BaseQuestion:
                 "previous_close": history.close[:, None],
                 "observed": self.outcomes(history),
             }
-            first = first_rows[code] if first_rows else 0
             for key, values in own.items():
-                parts[key].append(np.broadcast_to(values, split.shape)[first:].flatten())
-        columns = {key: np.concatenate(parts.pop(key)) for key in list(parts)}
+                if key not in columns:
+                    columns[key] = np.empty(starts[-1] * steps, values.dtype)
+                place = columns[key].reshape(-1, steps)[starts[code] : starts[code + 1]]
+                place[:] = values[first_rows[code] :] if values.ndim == 2 else values
         series = pd.Categorical.from_codes(columns["series"], [own.name for own in histories])
         return pd.DataFrame(columns | {"series": series}, copy=False)
 

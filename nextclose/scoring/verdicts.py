@@ -1,6 +1,6 @@
 """Is the gain real? Verdicts for the study, for each series and horizon, and between models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
 from typing import NamedTuple, Self
@@ -106,9 +106,9 @@ def _judge_all(question: BaseQuestion, losses: Lineup, rules: Rules) -> list[pd.
     """The three tables of a `Judgement`."""
     whole = judge([gather_evidence(question, losses)], rules)
 
-    each = evidence_by_series(question, losses)
+    each = losses.cases.groupby(["series", "horizon"], observed=True).indices
     labels = pd.DataFrame(each.keys(), columns=["series", "horizon"])
-    by_series = judge(list(each.values()), rules).join(labels, on="test")
+    by_series = judge(evidence_by_series(question, losses, each), rules).join(labels, on="test")
 
     steps = pd.Series(np.unique(losses.cases["horizon"]), name="horizon")
     each_step = [
@@ -148,18 +148,19 @@ def gather_evidence(question: BaseQuestion, losses: Lineup) -> Evidence:
     return Evidence(by_date, ratios.to_numpy(), int(losses.cases["horizon"].max()))
 
 
-def evidence_by_series(question: BaseQuestion, losses: Lineup) -> dict[tuple[str, int], Evidence]:
-    """The same for each series and step alone, where a date has just one case."""
+def evidence_by_series(
+    question: BaseQuestion, losses: Lineup, each: Mapping[tuple[str, int], np.ndarray]
+) -> Iterator[Evidence]:
+    """The same for the cases of `each` series and step alone, where a date has just one case."""
     values, weights = losses.values.to_numpy().T, losses.cases["weight"].to_numpy()
-    reference, found = losses.values.columns.get_loc(question.reference), {}
-    for key, own in losses.cases.groupby(["series", "horizon"], observed=True).indices.items():
+    reference = losses.values.columns.get_loc(question.reference)
+    for (_, step), own in each.items():
         means = values[:, own].mean(axis=1)
         ratios = question.ratio(means, means[reference])
-        found[key] = Evidence(values[:, own] * weights[own], ratios, int(key[1]))
-    return found
+        yield Evidence(values[:, own] * weights[own], ratios, int(step))
 
 
-def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
+def judge(family: Iterable[Evidence], rules: Rules) -> pd.DataFrame:
     """The verdict on each forecaster in each of a `family` of tests, which are corrected together.
 
     The rows are indexed by `test`, a position in the family, and by `model`.
@@ -182,6 +183,7 @@ def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
                 }
             rows.append(row | {"p_against": dict(zip(names, above[own, rivals], strict=True))})
     table = pd.DataFrame(rows).set_index(["test", "model"])
+    tests = len(table) // len(rules.forecasters)
 
     judged = table["p_value"].notna()
     for key, margin in {
@@ -191,7 +193,7 @@ def judge(family: Sequence[Evidence], rules: Rules) -> pd.DataFrame:
         # However steady a difference is, the plain errors must bear it out.
         table.loc[(table[key] < rules.significance) & (margin < LEAST_LEAD), key] = 1.0
         table.loc[judged, key] = holm(
-            table.loc[judged, key].to_numpy(), rules.configurations * len(family)
+            table.loc[judged, key].to_numpy(), rules.configurations * tests
         )
     table = table.fillna({"p_value": 1.0, "p_worse": 1.0})
     ahead, behind = (table[key] < rules.significance for key in ("p_value", "p_worse"))
@@ -207,12 +209,14 @@ def ratio_interval(question: BaseQuestion, losses: Lineup, significance: float) 
         return np.full((2, len(names)), np.nan)
     sums = bootstrap_sums(totals[names].to_numpy(), question.horizon)
     sums = sums.reshape(len(sums), len(names), -1)  # draws, forecasters, series
-    reference = sums[:, [names.get_loc(question.reference)]]
+    reference = sums[:, names.get_loc(question.reference)]
     # A draw may miss every date of a series that ended early.
-    ratios = np.where(reference > 0, question.ratio(sums, reference), np.nan)
-    ratios = ratios[(reference > 0).any(axis=(1, 2))]
-    medians = (np.median if (reference > 0).all() else np.nanmedian)(ratios, axis=2)
-    return np.quantile(medians, [significance / 2, 1 - significance / 2], axis=0)
+    drawn = reference > 0
+    median, medians = np.median if drawn.all() else np.nanmedian, []
+    for own in sums.swapaxes(0, 1):
+        ratios = np.where(drawn, question.ratio(own, reference), np.nan)
+        medians.append(median(ratios[drawn.any(axis=1)], axis=1))
+    return np.quantile(medians, [significance / 2, 1 - significance / 2], axis=1)
 
 
 def compare_pairs(scoring: Scoring) -> pd.DataFrame:
