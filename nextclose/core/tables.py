@@ -49,9 +49,9 @@ def read_csv(path: str | Path) -> pd.DataFrame:
 
 
 def read_predictions(path: str | Path) -> pd.DataFrame:
-    """`read_csv` for a table with a column per forecaster, in a third of the memory.
+    """`read_csv` for a table with a column per forecaster, with its types stated.
 
-    It saves that by stating the types. To infer them, Arrow keeps all the text until the end.
+    That saves memory. To infer the types, Arrow keeps all the text until the end.
     """
     types = dict.fromkeys(["series", "split"], pa.string()) | {"horizon": pa.int64()}
     types |= dict.fromkeys(["origin_date", "target_date"], pa.timestamp("us"))

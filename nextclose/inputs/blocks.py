@@ -1,9 +1,6 @@
 """Work on the features of many series, a block of them at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-
-import numpy as np
 
 from nextclose.core.parallel.engine import Engine
 from nextclose.core.parallel.tasks import Result, Task, execute
@@ -21,13 +18,3 @@ def run_blocks(
     if engine and settings.features and count > 1:
         return engine.each(tasks, count, f"inputs.{name}")
     return map(execute, tasks())
-
-
-def stacked(parts: Iterator[np.ndarray], rows: int) -> np.ndarray:
-    """The `parts` one below another. They are taken in turn, so memory never holds all twice."""
-    first, start = next(parts), 0
-    values = np.empty((rows, *first.shape[1:]), first.dtype)
-    for part in chain([first], parts):
-        values[start : start + len(part)] = part
-        start += len(part)
-    return values

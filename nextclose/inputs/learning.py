@@ -14,7 +14,7 @@ from nextclose.datasets import columns as data_columns
 from nextclose.datasets.columns import IN_UNIVERSE, KEYS, MARKET_COLUMNS, Form
 from nextclose.datasets.spacing import Spacing
 from nextclose.datasets.splits import each_series, in_blocks
-from nextclose.inputs.blocks import run_blocks, stacked
+from nextclose.inputs.blocks import run_blocks
 from nextclose.inputs.calendar import calendar_for
 from nextclose.inputs.cross_section import BY_DATE, is_common
 from nextclose.inputs.leaks import refuse_look_ahead, shows_foresight
@@ -102,23 +102,17 @@ def fit_input(
         for own in learned
         for series, state in own.record["states"].items()
     }
-    values, following = (
-        stacked((own.arrays.pop(part) for own in learned), len(sample))
-        for part in ("values", "following")
-    )
+    values = np.concatenate([own.arrays.pop("values") for own in learned])
     shared, steps = None, []
     if IN_UNIVERSE in train:
         # Series that only join later must not shape the scaler, as that they will is not yet known.
         members = values[sample[IN_UNIVERSE].to_numpy() > 0].T
         shared = _fit_series(settings.scaler, kept, members, Spacing.of(fullest["date"], calendar))
     if settings.steps:
+        following = np.concatenate([own.arrays["following"] for own in learned])
         for series, own in sample.groupby("series").indices.items():
             state = shared or states[series]
-            values[own] = state.scale(
-                dict(zip(kept, values[own].T, strict=True)), settings.fills_first
-            )
-            assert state.scaler.centre and state.scaler.scale
-            following[own] = (following[own] - state.scaler.centre[0]) / state.scaler.scale[0]
+            values[own], following[own] = _scaled(state, values[own], following[own], settings)
         common = [data_columns.label(column) for column in columns if is_common(train, column)]
         table = pd.DataFrame(values, columns=kept, copy=False)
         steps = _fit_steps(settings, table, pd.Series(following), sample, common)
@@ -221,6 +215,18 @@ def _fit_series(
         high=np.nanmax(values, axis=0).tolist(),
         spacing=spacing,
     )
+
+
+def _scaled(
+    state: SeriesState, values: np.ndarray, following: np.ndarray, settings: InputSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """One series' `values` (R, F) and `following` (R,), which is on the scale of the first."""
+    scaler = state.scaler
+    assert scaler.centre and scaler.scale
+    features = dict(zip(scaler.columns, values.T, strict=True))
+    return state.scale(features, settings.fills_first), (
+        following - scaler.centre[0]
+    ) / scaler.scale[0]
 
 
 def _fit_steps(

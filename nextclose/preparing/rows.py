@@ -81,17 +81,15 @@ class Rows:
 
     def windows(self, lookback: int, origins: np.ndarray) -> Windows:
         unused = np.add.reduceat(self.split == UNUSED, self.starts[:-1], dtype=int)
+        series = self.series_before + self.series_of(origins)
+        count = self.series_before + len(self.names) + self.series_after
         return Windows(
             rows=self.values,
             ahead=self.ahead,
             origins=origins,
             targets=self.targets[origins],
-            series=np.zeros_like(origins)
-            if self.anonymous
-            else self.series_before + self.series_of(origins),
-            series_count=1
-            if self.anonymous
-            else self.series_before + len(self.names) + self.series_after,
+            series=np.zeros_like(origins) if self.anonymous else series,
+            series_count=1 if self.anonymous else count,
             lookback=lookback,
             loss=self.loss,
             starts=self.starts[:-1] + unused,

@@ -39,7 +39,7 @@ def prediction_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
 
 
 def one_step_table(question: BaseQuestion, lineup: Lineup) -> pd.DataFrame:
-    """The `prediction_table` of the first step in every split, which is its first column."""
+    """The `prediction_table` of the first step in every split, with the column `split` first."""
     one_step = lineup.where((lineup.cases["horizon"] == 1) & (lineup.cases["split"] != UNUSED))
     table = prediction_table(question, one_step)
     table.insert(0, "split", pd.array(SPLITS, dtype="str").take(one_step.cases["split"]))

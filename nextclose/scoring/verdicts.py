@@ -212,7 +212,8 @@ def ratio_interval(question: BaseQuestion, losses: Lineup, significance: float) 
     reference = sums[:, names.get_loc(question.reference)]
     # A draw may miss every date of a series that ended early.
     drawn = reference > 0
-    median, medians = np.median if drawn.all() else np.nanmedian, []
+    median = np.median if drawn.all() else np.nanmedian
+    medians = []
     for own in sums.swapaxes(0, 1):
         ratios = np.where(drawn, question.ratio(own, reference), np.nan)
         medians.append(median(ratios[drawn.any(axis=1)], axis=1))

@@ -214,7 +214,7 @@ def test_each_stage_declares_what_it_uses(traced):
 
 
 def test_that_test_fails_on_a_wrong_declaration(traced, both):
-    both.edit("dvc.yaml", "[question, split, covariates,", "[question, split, seed,")
+    both.edit("dvc.yaml", "horizon, split, covariates,", "horizon, split, seed,")
     both.edit("dvc.yaml", "        - data/split/train.parquet\n", "")
     both.edit(
         "stages/validate_lookback.py", "import pandas", "import nextclose.reporting.style, pandas"

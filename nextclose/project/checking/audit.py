@@ -175,12 +175,8 @@ def _compare_inputs(
         _refuse("split", cut, list(table_differences(history, altered.history(), "date", cut)))
         for model, plan in plans.items():
             after = make_rows(question, plan.input, altered)
-            step = "window" if cut < (validation_end or train_end) else "predict"
-            _refuse(
-                f"{step}@{model}",
-                cut,
-                list(row_differences(rows[model], after, plan.lookbacks, cut)),
-            )
+            differences = row_differences(rows[model], after, plan.lookbacks, cut)
+            _refuse(f"window@{model}", cut, list(differences))
     return len(cuts)
 
 

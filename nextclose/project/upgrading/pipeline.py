@@ -22,11 +22,10 @@ def obsolete_outputs(root: Path, old: Stages, new: Stages) -> list[str]:
     written = [path for stage in new.values() for path in _outputs(stage)]
     found = set()
     for pattern in (path for stage in old.values() for path in _outputs(stage)):
+        deeper = [other for other in written if other.count("/") > pattern.count("/")]
         if not any(_overlap(pattern, other) for other in current):
             found |= _matches(root, pattern)
-        elif any(
-            _overlap(pattern, other) and other.count("/") > pattern.count("/") for other in written
-        ):
+        elif any(_overlap(pattern, other) for other in deeper):
             # The stages now write single files in this folder, and would leave the others in it.
             inside = _matches(root, f"{pattern}/*")
             found |= {path for path in inside if not any(_overlap(path, own) for own in written)}

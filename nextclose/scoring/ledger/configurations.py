@@ -81,12 +81,8 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
         key: FlexibleSetting(spellings=[str(given)], effect=date.isoformat())
         for key, (given, date) in ends.items()
     }
-    weights = " ".join(
-        sorted(
-            run.checkpoints[own][:12]
-            for own in run.checkpoints.keys() & {name, *run.models[name].member_names()}
-        )
-    )
+    pretrained = run.checkpoints.keys() & {name, *run.models[name].member_names()}
+    weights = " ".join(sorted(run.checkpoints[own][:12] for own in pretrained))
     found = {"code": code, "universe": _universe(run.splits), "weights": weights}
     checksums = {key: own for key, own in found.items() if own}
     choices |= {key: FlexibleSetting(spellings=[own], effect=own) for key, own in checksums.items()}
@@ -106,9 +102,8 @@ def identify(run: Run, name: str, known: Mapping[str, Configuration]) -> tuple[s
     # The choices are repeated among the settings as the user wrote them, for readers of the ledger.
     settings = _stored(recipe) | {key: given for key, (given, _) in ends.items()}
     settings |= {"end": run.end} if run.end else {}
-    settings |= (
-        {"drop_rows": dropped} if (dropped := json.loads(test_dates["drop_rows"].effect)) else {}
-    )
+    dropped = json.loads(test_dates["drop_rows"].effect)
+    settings |= {"drop_rows": dropped} if dropped else {}
     settings |= checksums
     settings |= {"covariates": run.joining.model_dump()} if columns else {}
     keys = sorted(known, key=lambda key: not known[key].choices)
