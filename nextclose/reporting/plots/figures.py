@@ -113,6 +113,7 @@ def pixels(figure: Figure, dpi: int) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
     figure.set_dpi(dpi)
     canvas.draw()
+    figure.set_layout_engine("none")  # Laying it out again would move it by a pixel here and there.
     return np.asarray(canvas.buffer_rgba())
 
 
